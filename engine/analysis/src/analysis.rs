@@ -5,21 +5,42 @@ use std::ops::Range;
 use regate_image::{Address, Image, Import};
 
 use crate::references::References;
+use crate::sorted::{Placed, Sorted};
 use crate::{Block, Encoding, Function, Reference, StringLiteral, Thunk};
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Analysis {
-    pub(crate) functions: Vec<Function>,
-    /// Every function's ranges by start, with the function's index.
-    pub(crate) owners: Vec<(Range<Address>, u32)>,
+    pub(crate) functions: Sorted<Function>,
+    pub(crate) owners: Sorted<Owner>,
     /// Each import slot or extern address that a thunk leads to, with the thunk. Sorted.
     pub(crate) import_thunks: Vec<(Address, Address)>,
     pub(crate) references: References,
     /// The calls that do not return, sorted.
     pub(crate) dead_ends: Vec<Address>,
-    pub(crate) strings: Vec<StringLiteral>,
+    pub(crate) strings: Sorted<StringLiteral>,
     pub(crate) main: Option<Address>,
     pub(crate) partial: bool,
+}
+
+/// One of a function's ranges, with the function's index.
+pub(crate) type Owner = (Range<Address>, u32);
+
+impl Placed for Owner {
+    fn address(&self) -> Address {
+        self.0.start
+    }
+}
+
+impl Placed for Function {
+    fn address(&self) -> Address {
+        self.entry
+    }
+}
+
+impl Placed for StringLiteral {
+    fn address(&self) -> Address {
+        self.address
+    }
 }
 
 impl Analysis {
@@ -29,8 +50,7 @@ impl Analysis {
     }
 
     pub fn function_at(&self, entry: Address) -> Option<&Function> {
-        let index = self.functions.binary_search_by_key(&entry, |function| function.entry).ok()?;
-        Some(&self.functions[index])
+        self.functions.last_up_to(entry).filter(|function| function.entry == entry)
     }
 
     /// The function with an instruction at `address`, or else the one whose main body spans it.
@@ -38,17 +58,13 @@ impl Analysis {
         if let Some(function) = self.function_executing(address) {
             return Some(function);
         }
-        let before = &self.functions[..self.functions.partition_point(|function| function.entry <= address)];
-        before.last().filter(|function| address - function.entry < function.size)
+        self.functions.last_up_to(address).filter(|function| address - function.entry < function.size)
     }
 
     /// The function with an instruction at `address`.
     pub(crate) fn function_executing(&self, address: Address) -> Option<&Function> {
-        let before = &self.owners[..self.owners.partition_point(|(range, _)| range.start <= address)];
-        before
-            .last()
-            .filter(|(range, _)| address < range.end)
-            .map(|(_, index)| &self.functions[*index as usize])
+        let (range, index) = self.owners.last_up_to(address)?;
+        (address < range.end).then(|| &self.functions[*index as usize])
     }
 
     /// The program's `main`, named or inferred.
@@ -70,6 +86,12 @@ impl Analysis {
     /// comes from a literal pool, is given whole at the last of them. Built on each call.
     pub fn constants(&self, image: &Image, function: &Function) -> Vec<(Address, u64)> {
         crate::trace::constants(image, function)
+    }
+
+    /// The instructions of a function whose [constants](Self::constants) have `value`, of 32 bits with either
+    /// extension or of 64.
+    pub fn uses_of_constant(&self, image: &Image, function: &Function, value: u64) -> Vec<Address> {
+        crate::trace::uses_of_constant(image, function, value)
     }
 
     /// Whether the call at `site` never returns, be it only for its arguments, like `error(1, …)`.
@@ -146,8 +168,7 @@ impl Analysis {
 
     /// The string that `address` lies in.
     pub fn string_containing(&self, address: Address) -> Option<&StringLiteral> {
-        let before = &self.strings[..self.strings.partition_point(|string| string.address <= address)];
-        before.last().filter(|string| string.range().contains(&address))
+        self.strings.last_up_to(address).filter(|string| string.range().contains(&address))
     }
 
     /// The text from `address` on: a string, or the tail of one, which linkers share between strings.
@@ -163,11 +184,12 @@ impl Analysis {
         let functions = self.functions.iter().map(|function| {
             let tables =
                 function.jump_tables.iter().map(|table| size_of_val(table) + 8 * table.targets.len());
-            size_of_val(function) + size_of_val(&*function.ranges) + tables.sum::<usize>()
+            size_of_val(&*function.ranges) + tables.sum::<usize>()
         });
         functions.sum::<usize>()
-            + size_of_val(&*self.owners)
-            + size_of_val(&*self.strings)
+            + self.functions.memory_size()
+            + self.owners.memory_size()
+            + self.strings.memory_size()
             + self.references.memory_size()
     }
 }

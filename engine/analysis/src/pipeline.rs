@@ -6,6 +6,7 @@ use regate_image::{Address, Image, Pointer};
 use crate::discover::discover;
 use crate::layout::{Layout, RangeSet};
 use crate::references::References;
+use crate::sorted::Sorted;
 use crate::{Analysis, Hints, Reference, ReferenceKind, Thunk, pointers, strings};
 
 /// Analyses a whole image. For a processor that has no decoder it finds strings and pointers only.
@@ -33,8 +34,8 @@ fn analyze_in_pool(image: &Image, hints: &Hints) -> Analysis {
         .collect();
     import_thunks.sort_unstable();
     let mut analysis = Analysis {
-        functions: code.functions,
-        owners,
+        functions: Sorted::new(code.functions),
+        owners: Sorted::new(owners),
         import_thunks,
         dead_ends: code.dead_ends,
         main: code.main,
@@ -47,7 +48,7 @@ fn analyze_in_pool(image: &Image, hints: &Hints) -> Analysis {
     references
         .par_extend(pointers.par_iter().filter_map(|pointer| pointer_reference(&analysis, image, pointer)));
     let instructions = RangeSet::new(analysis.owners.iter().map(|(range, _)| range.clone()).collect());
-    analysis.strings = strings::find(image, &instructions, &references);
+    analysis.strings = Sorted::new(strings::find(image, &instructions, &references));
     // Text such as "abc" with its terminator can read as an address.
     references.retain(|found| {
         found.kind != ReferenceKind::Pointer

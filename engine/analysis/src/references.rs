@@ -6,6 +6,8 @@ use rayon::prelude::*;
 use regate_image::Address;
 use serde::Serialize;
 
+use crate::sorted::{Directory, Placed, Sorted};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ReferenceKind {
@@ -37,11 +39,18 @@ pub struct Reference {
     pub kind: ReferenceKind,
 }
 
+impl Placed for Reference {
+    fn address(&self) -> Address {
+        self.from
+    }
+}
+
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct References {
-    by_source: Vec<Reference>,
+    by_source: Sorted<Reference>,
     /// Indexes into `by_source`.
     by_target: Vec<u32>,
+    targets: Directory,
 }
 
 impl References {
@@ -59,7 +68,11 @@ impl References {
             by_target.par_sort_by_key(|index| by_source[*index as usize].to.0 >> 32);
         }
         by_target.shrink_to_fit();
-        Self { by_source, by_target }
+        let target = |index: &u32| by_source[*index as usize].to;
+        let targets = by_target.first().zip(by_target.last()).map(|(first, last)| {
+            Directory::new(target(first), target(last), by_source.iter().map(|reference| reference.to))
+        });
+        Self { by_source: Sorted::new(by_source), by_target, targets: targets.unwrap_or_default() }
     }
 
     pub fn all(&self) -> &[Reference] {
@@ -67,17 +80,15 @@ impl References {
     }
 
     pub fn leaving(&self, range: Range<Address>) -> &[Reference] {
-        let rest = &self.by_source[self.by_source.partition_point(|found| found.from < range.start)..];
-        &rest[..rest.partition_point(|found| found.from < range.end)]
+        self.by_source.within(range)
     }
 
     pub fn entering(&self, range: Range<Address>) -> impl ExactSizeIterator<Item = &Reference> {
         let get = |index: &u32| &self.by_source[*index as usize];
-        let rest = &self.by_target[self.by_target.partition_point(|index| get(index).to < range.start)..];
-        rest[..rest.partition_point(|index| get(index).to < range.end)].iter().map(get)
+        self.targets.within(&self.by_target, range, |index| get(index).to).iter().map(get)
     }
 
     pub fn memory_size(&self) -> usize {
-        size_of_val(&*self.by_source) + size_of_val(&*self.by_target)
+        self.by_source.memory_size() + size_of_val(&*self.by_target) + self.targets.memory_size()
     }
 }

@@ -4,10 +4,10 @@ use std::time::{Duration, Instant};
 
 use regate_analysis::Function;
 use regate_image::Address;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
-use crate::tokens::{self, Token, position};
+use crate::tokens::{Reader, Token, position};
 use crate::{Build, Matching};
 
 /// After this the diff is still right, but no longer the shortest.
@@ -21,13 +21,13 @@ pub enum Step {
 }
 
 pub fn align(old: (Build, &Function), new: (Build, &Function), matching: &Matching) -> Vec<Step> {
-    let (olds, news) = (tokens::of_function(old.0, old.1), tokens::of_function(new.0, new.1));
+    let (olds, news) = (Reader::new(old.0).tokens(old.1), Reader::new(new.0).tokens(new.1));
     let hashes = |tokens: &[Token]| Vec::from_iter(tokens.iter().map(|token| token.hash));
     let deadline = Some(Instant::now() + PATIENCE);
     let operations = capture_diff_slices_deadline(Algorithm::Myers, &hashes(&olds), &hashes(&news), deadline);
     let equal = operations.iter().filter(|operation| operation.tag() == DiffTag::Equal);
     let partners: FxHashMap<_, _> = equal.flat_map(|same| same.old_range().zip(same.new_range())).collect();
-    let partnered: rustc_hash::FxHashSet<_> = partners.values().collect();
+    let partnered: FxHashSet<_> = partners.values().collect();
 
     // Tokens leave targets out, so a branch or call that now leads elsewhere shows only here.
     let leads_elsewhere = |a: &Token, b: &Token| {

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use regate_analysis::{Function, ReferenceKind};
 
 use crate::Build;
-use crate::tokens::{self, hash};
+use crate::tokens::{self, Reader, Token, hash};
 
 /// Functions are named by their index in the analysis.
 #[derive(Default)]
@@ -29,12 +29,19 @@ impl Features {
 
     /// From 0 to 1. Half is for mnemonics alone, since one edit can shift every register and offset.
     pub fn similarity(&self, other: &Self) -> f32 {
-        let shared = common(&self.tokens, &other.tokens) + common(&self.mnemonics, &other.mnemonics);
         if self.exact == other.exact {
-            1.0
-        } else {
-            (shared as f32 / (self.length() + other.length()).max(1) as f32).min(0.99)
+            return 1.0;
         }
+        self.share(other, common(&self.tokens, &other.tokens) + common(&self.mnemonics, &other.mnemonics))
+    }
+
+    /// The most that [`similarity`](Self::similarity) can be, by the lengths alone.
+    pub fn similarity_bound(&self, other: &Self) -> f32 {
+        if self.exact == other.exact { 1.0 } else { self.share(other, 2 * self.length().min(other.length())) }
+    }
+
+    fn share(&self, other: &Self, shared: usize) -> f32 {
+        (shared as f32 / (self.length() + other.length()).max(1) as f32).min(0.99)
     }
 }
 
@@ -50,8 +57,9 @@ fn common(a: &[u32], b: &[u32]) -> usize {
 }
 
 pub fn of_build(build: Build) -> Vec<Features> {
+    let of_next = |reader: &mut Reader, function| of_function(build, function, &reader.tokens(function));
     let mut all: Vec<_> =
-        build.analysis.functions().par_iter().map(|function| of_function(build, function)).collect();
+        build.analysis.functions().par_iter().map_init(|| Reader::new(build), of_next).collect();
     for caller in 0..all.len() {
         for callee in all[caller].callees.clone() {
             if all[callee].callers.last() != Some(&caller) {
@@ -62,9 +70,8 @@ pub fn of_build(build: Build) -> Vec<Features> {
     all
 }
 
-fn of_function(build: Build, function: &Function) -> Features {
-    let tokens = tokens::of_function(build, function);
-    let sorted = |part: fn(&tokens::Token) -> u64| {
+fn of_function(build: Build, function: &Function, tokens: &[Token]) -> Features {
+    let sorted = |part: fn(&Token) -> u64| {
         let mut parts = Vec::from_iter(tokens.iter().map(|token| part(token) as u32));
         parts.sort_unstable();
         parts
@@ -85,10 +92,7 @@ fn of_function(build: Build, function: &Function) -> Features {
     });
     let symbol = build.image.symbols_at(function.entry).first().map(|symbol| symbol.name.as_str());
     Features {
-        exact: hash((
-            Vec::from_iter(tokens.iter().map(|token| token.hash)),
-            tokens::shape(function, &tokens),
-        )),
+        exact: hash((Vec::from_iter(tokens.iter().map(|token| token.hash)), tokens::shape(function, tokens))),
         name: symbol.or(function.name.as_deref()).map(hash),
         tokens: sorted(|token| token.hash),
         mnemonics: sorted(|token| token.mnemonic),

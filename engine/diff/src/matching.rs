@@ -4,14 +4,13 @@
 //! callees and callers, and for what lies between it and the next pair, since linkers keep the order.
 //! What is left is paired by similarity alone.
 
-use std::cmp::Ordering;
-
 use rayon::prelude::*;
 use regate_image::Address;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::Build;
 use crate::features::{self, Features};
-use crate::{Build, tokens};
+use crate::tokens::{self, Reader};
 
 /// The least similarity for a pair with other evidence, and for one with none.
 const PLAUSIBLE: f32 = 0.45;
@@ -94,19 +93,22 @@ pub fn match_functions(old: Build, new: Build) -> Matching {
     matcher.run();
     let entry = |build: Build, index: usize| build.analysis.functions()[index].entry;
     let paired = matcher.old.partners.par_iter().enumerate().filter_map(|(a, b)| Some((a, (*b)?)));
-    let pairs = paired.map(|(a, b)| {
-        let (functions, verdict) =
-            ((&old.analysis.functions()[a], &new.analysis.functions()[b]), matcher.verdict(a, b));
-        let is_same = verdict < 1.0
-            && matcher.old.features[a].length() == matcher.new.features[b].length()
-            && !matcher.calls_differ(a, b)
-            && tokens::are_same((old, functions.0), (new, functions.1));
-        Pair {
-            old: functions.0.entry,
-            new: functions.1.entry,
-            similarity: if is_same { 1.0 } else { verdict },
-        }
-    });
+    let pairs = paired.map_init(
+        || (Reader::new(old), Reader::new(new)),
+        |readers, (a, b)| {
+            let (functions, verdict) =
+                ((&old.analysis.functions()[a], &new.analysis.functions()[b]), matcher.verdict(a, b));
+            let is_same = verdict < 1.0
+                && matcher.old.features[a].length() == matcher.new.features[b].length()
+                && !matcher.calls_differ(a, b)
+                && tokens::are_same((&mut readers.0, functions.0), (&mut readers.1, functions.1));
+            Pair {
+                old: functions.0.entry,
+                new: functions.1.entry,
+                similarity: if is_same { 1.0 } else { verdict },
+            }
+        },
+    );
     Matching {
         pairs: pairs.collect(),
         removed: matcher.old.all_unpaired().into_iter().map(|index| entry(old, index)).collect(),
@@ -157,6 +159,12 @@ impl Matcher {
         if similarity == 1.0 && self.calls_differ(a, b) { 0.99 } else { similarity }
     }
 
+    /// The verdict, if it is at least `least`.
+    fn verdict_from(&self, least: f32, a: usize, b: usize) -> Option<f32> {
+        let is_possible = self.old.features[a].similarity_bound(&self.new.features[b]) >= least;
+        is_possible.then(|| self.verdict(a, b)).filter(|verdict| *verdict >= least)
+    }
+
     fn pair(&mut self, a: usize, b: usize) {
         if self.old.partners[a].is_none() && self.new.partners[b].is_none() {
             (self.old.partners[a], self.new.partners[b]) = (Some(b), Some(a));
@@ -185,10 +193,11 @@ impl Matcher {
     fn pair_best_first(&mut self, mut candidates: Vec<(usize, usize)>, least: f32) {
         candidates.sort_unstable();
         candidates.dedup();
-        let scored = candidates.into_par_iter().with_min_len(256).map(|(a, b)| (self.verdict(a, b), a, b));
-        let mut scored: Vec<_> = scored.filter(|(similarity, ..)| *similarity >= least).collect();
+        let candidates = candidates.into_par_iter().with_min_len(256);
+        let mut scored: Vec<_> =
+            candidates.filter_map(|(a, b)| Some((self.verdict_from(least, a, b)?, a, b))).collect();
         // The sort is stable, so twins pair in address order.
-        scored.sort_by(|x, y| y.0.partial_cmp(&x.0).unwrap_or(Ordering::Equal));
+        scored.sort_by(|x, y| y.0.total_cmp(&x.0));
         scored.into_iter().for_each(|(_, a, b)| self.pair(a, b));
     }
 
@@ -255,10 +264,10 @@ impl Matcher {
         let width = news.len() + 1;
         let mut best = vec![0.0_f32; (olds.len() + 1) * width];
         for (i, j) in (0..olds.len()).rev().flat_map(|i| (0..news.len()).rev().map(move |j| (i, j))) {
-            let similarity = self.verdict(olds[i], news[j]);
+            let similarity = self.verdict_from(least, olds[i], news[j]);
             // The power prefers one sure pair to two doubtful ones.
             let paired =
-                if similarity >= least { similarity.powi(4) + best[(i + 1) * width + j + 1] } else { 0.0 };
+                similarity.map_or(0.0, |similarity| similarity.powi(4) + best[(i + 1) * width + j + 1]);
             best[i * width + j] = paired.max(best[(i + 1) * width + j]).max(best[i * width + j + 1]);
         }
         let (mut i, mut j) = (0, 0);

@@ -2,7 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use regate_analysis::{Disassembler, Function, Instruction, Reference, ReferenceKind, Thunk};
+use regate_analysis::{Function, Instruction, Reference, ReferenceKind, Scanner, Thunk};
 use regate_image::{Address, Arch};
 use rustc_hash::FxHasher;
 
@@ -45,8 +45,8 @@ pub fn shape(function: &Function, tokens: &[Token]) -> u64 {
 }
 
 /// Whether two functions differ only in where things lie.
-pub fn are_same(old: (Build, &Function), new: (Build, &Function)) -> bool {
-    let (olds, news) = (of_function(old.0, old.1), of_function(new.0, new.1));
+pub fn are_same(old: (&mut Reader, &Function), new: (&mut Reader, &Function)) -> bool {
+    let (olds, news) = (old.0.tokens(old.1), new.0.tokens(new.1));
     olds.len() == news.len()
         && olds.iter().zip(&news).all(|(a, b)| a.is_same(b))
         && shape(old.1, &olds) == shape(new.1, &news)
@@ -58,22 +58,45 @@ pub fn hash(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
-/// In address order. Padding is left out, since it follows from where the code lies.
-pub fn of_function(build: Build, function: &Function) -> Vec<Token> {
-    let mut tokens: Vec<Token> = Vec::with_capacity(function.instruction_count as usize);
-    let Ok(mut disassembler) = Disassembler::for_image(build.image, function.thumb) else { return tokens };
-    for range in &function.ranges {
-        let mut ahead = build.analysis.references_from(range.clone());
-        disassembler.visit(build.image, range.clone(), |instruction| {
-            let own = ahead.iter().take_while(|reference| reference.from <= instruction.address).count();
-            let references = ahead.split_off(..own).unwrap_or_default();
-            if !instruction.mnemonic().ends_with("nop") && instruction.text != "xchg ax, ax" {
-                let after_call = tokens.last().is_some_and(|last| last.mnemonic == hash("call"));
-                tokens.push(token(build, function, instruction, references, after_call));
-            }
-        });
+/// Turns one build's functions into tokens. It gets faster with use.
+pub struct Reader<'a> {
+    build: Build<'a>,
+    /// `None` for a processor that has no decoder.
+    scanner: Option<Scanner<'a, Option<Token>>>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(build: Build<'a>) -> Self {
+        Self { build, scanner: Scanner::new(build.image).ok() }
     }
-    tokens
+
+    /// In address order. Padding is left out, since it follows from where the code lies.
+    pub fn tokens(&mut self, function: &Function) -> Vec<Token> {
+        let mut tokens: Vec<Token> = Vec::with_capacity(function.instruction_count as usize);
+        let (build, Some(scanner)) = (self.build, &mut self.scanner) else { return tokens };
+        let call = (build.image.target.arch == Arch::X86).then(|| hash("call"));
+        for range in &function.ranges {
+            let mut ahead = build.analysis.references_from(range.clone());
+            scanner.seek(range.clone(), function.thumb);
+            while let Some(address) = scanner.position() {
+                let own = ahead.iter().take_while(|reference| reference.from <= address).count();
+                let references = ahead.split_off(..own).unwrap_or_default();
+                let after_x86_call = tokens.last().is_some_and(|last| Some(last.mnemonic) == call);
+                let read = |instruction: &Instruction| {
+                    let is_padding =
+                        instruction.mnemonic().ends_with("nop") || instruction.text == "xchg ax, ax";
+                    (!is_padding).then(|| token(build, function, instruction, references, after_x86_call))
+                };
+                let is_alone = references.is_empty() && !after_x86_call;
+                if let Some(token) =
+                    if is_alone { scanner.summary(read) } else { read(scanner.instruction()) }
+                {
+                    tokens.push(Token { address, ..token });
+                }
+            }
+        }
+        tokens
+    }
 }
 
 fn token(
@@ -81,12 +104,12 @@ fn token(
     function: &Function,
     instruction: &Instruction,
     references: &[Reference],
-    after_call: bool,
+    after_x86_call: bool,
 ) -> Token {
     let (image, address) = (build.image, instruction.address);
     let targets = || references.iter().map(|reference| reference.to).chain(instruction.target);
     let is_target = |number: &str| {
-        let value = u64::from_str_radix(number.trim_start_matches("0x"), 16);
+        let value = u64::from_str_radix(number.strip_prefix("0x").unwrap_or(number), 16);
         value.is_ok_and(|value| targets().any(|target| target.0 == value))
     };
 
@@ -98,7 +121,7 @@ fn token(
         match instruction.mnemonic() {
             "adrp" | "auipc" | "addis" => true,
             // Position-independent 32-bit code finds its GOT so.
-            "add" if image.target.arch == Arch::X86 => after_call && !instruction.text.contains("esp"),
+            "add" => after_x86_call && !instruction.text.contains("esp"),
             name => !is_x86 && ADDRESS_HALVES.contains(&name) && instruction.constants.iter().any(is_upper),
         }
     };
@@ -159,9 +182,9 @@ fn identity(Build { image, analysis }: Build, address: Address) -> Option<u64> {
 /// The runs of `text`, each with whether it is a number.
 fn split_numbers(mut text: &str) -> impl Iterator<Item = (bool, &str)> {
     std::iter::from_fn(move || {
-        let is_word = |c: char| c.is_ascii_alphanumeric();
-        let first = text.chars().next()?;
-        let (piece, rest) = text.split_at(text.find(|c| is_word(c) != is_word(first)).unwrap_or(text.len()));
+        let first = text.bytes().next()?;
+        let end = text.bytes().position(|byte| byte.is_ascii_alphanumeric() != first.is_ascii_alphanumeric());
+        let (piece, rest) = text.split_at(end.unwrap_or(text.len()));
         text = rest;
         Some((first.is_ascii_digit(), piece))
     })

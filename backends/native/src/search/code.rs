@@ -1,11 +1,8 @@
 //! Searches the instructions of every function.
 
-use std::collections::VecDeque;
-use std::sync::atomic::{AtomicUsize, Ordering};
-
 use itertools::Itertools;
 use rayon::prelude::*;
-use regate_analysis::{Disassembler, Function};
+use regate_analysis::{Function, Scanner};
 use regate_image::Address;
 use regate_kit::{Explain, Page, Paging, Result, anyhow, ensure};
 use regate_program::Program;
@@ -15,23 +12,30 @@ use super::{Hit, MOST_HITS, Patience};
 use crate::listing::Lister;
 
 const FUNCTIONS_A_JOB: usize = 64;
+const JOBS_A_WAVE: usize = 256;
+/// One for each bit of a [`Fits`].
+const LONGEST_SEQUENCE: usize = Fits::BITS as usize;
 /// Smaller values are all over any data by chance.
 const SMALLEST_IN_DATA: u64 = 0x100;
 
-/// What `find` yields for each batch of functions, sorted, and at most [`MOST_HITS`].
-fn in_functions(
+/// A bit for each of a sequence's regexes that an instruction matches.
+type Fits = u32;
+
+/// What is found in all functions, sorted, and at most [`MOST_HITS`]. Each thread makes finders of its own.
+fn in_functions<F: FnMut(&Function) -> Vec<Address>>(
     program: &Program,
     patience: &Patience,
-    find: impl Fn(&[Function]) -> Vec<Address> + Sync,
+    finder: impl Fn() -> F + Sync,
 ) -> Vec<Address> {
     let functions = program.analysis().functions();
-    let (mut found, done) = (Vec::new(), AtomicUsize::new(0));
+    let (mut found, mut done) = (Vec::new(), 0);
     // In waves, so that the hits kept at the limit are always the first ones.
     program.in_parallel(|| {
-        for wave in functions.chunks(64 * FUNCTIONS_A_JOB) {
+        for wave in functions.chunks(JOBS_A_WAVE * FUNCTIONS_A_JOB) {
             let jobs = wave.par_chunks(FUNCTIONS_A_JOB).filter(|_| patience.lasts());
-            found.par_extend(jobs.flat_map_iter(&find));
-            let done = done.fetch_add(wave.len(), Ordering::Relaxed);
+            let hits = jobs.map_init(&finder, |find, job| job.iter().flat_map(find).collect_vec());
+            found.par_extend(hits.flatten_iter());
+            done += wave.len();
             patience.call.progress(done as f64, Some(functions.len() as f64), "searching functions");
             if found.len() >= MOST_HITS {
                 break;
@@ -57,9 +61,17 @@ pub fn instructions(
     let mut lister = Lister::new(program)?;
     let parts = pattern.split([';', '\n']).map(str::trim).filter(|part| !part.is_empty());
     let sequence: Vec<_> = parts.map(instruction_regex).try_collect()?;
-    ensure!((1..=32).contains(&sequence.len()), "Give 1 to 32 instructions, with `;` between them.");
-    let found =
-        in_functions(program, patience, |functions| matching_sequences(program, functions, &sequence));
+    ensure!(
+        (1..=LONGEST_SEQUENCE).contains(&sequence.len()),
+        "Give 1 to {LONGEST_SEQUENCE} instructions, with `;` between them."
+    );
+    let found = in_functions(program, patience, || {
+        // Threads that share a regex contend for its scratch space.
+        let (sequence, mut scanner) = (sequence.clone(), Scanner::new(program.image()).ok());
+        move |function: &Function| {
+            scanner.as_mut().map(|scanner| sequence_starts(scanner, function, &sequence)).unwrap_or_default()
+        }
+    });
     let page = Page::of(found, paging, patience.call.budget(), |start| {
         Hit::at_address(program, start, shown(&mut lister, start, sequence.len()))
     });
@@ -79,26 +91,25 @@ fn instruction_regex(part: &str) -> Result<Regex> {
     })
 }
 
-fn matching_sequences(program: &Program, functions: &[Function], sequence: &[Regex]) -> Vec<Address> {
-    // Threads that share a regex contend for its scratch space.
-    let sequence = sequence.to_vec();
-    let mut found = Vec::new();
-    for same_mode in functions.chunk_by(|a, b| a.thumb == b.thumb) {
-        let Ok(mut disassembler) = Disassembler::for_image(program.image(), same_mode[0].thumb) else {
-            break;
-        };
-        for range in same_mode.iter().flat_map(|function| &function.ranges) {
-            // Each begun match: its start, and how many instructions have fitted.
-            let mut begun = VecDeque::new();
-            disassembler.visit(program.image(), range.clone(), |instruction| {
-                begun.push_back((instruction.address, 0));
-                begun.retain_mut(|(start, fitted)| {
-                    let fits = sequence[*fitted].is_match(&instruction.text);
-                    *fitted += 1;
-                    found.extend((fits && *fitted == sequence.len()).then_some(*start));
-                    fits && *fitted < sequence.len()
-                });
+fn sequence_starts(scanner: &mut Scanner<Fits>, function: &Function, sequence: &[Regex]) -> Vec<Address> {
+    let (mut found, last) = (Vec::new(), sequence.len() - 1);
+    let mut recent = [Address(0); LONGEST_SEQUENCE];
+    for range in &function.ranges {
+        scanner.seek(range.clone(), function.thumb);
+        // Bit n is set while the last n + 1 instructions match the start of the sequence.
+        let (mut begun, mut count): (Fits, _) = (0, 0);
+        while let Some(address) = scanner.position() {
+            let fits = scanner.summary(|instruction| {
+                sequence
+                    .iter()
+                    .rfold(0, |fits, regex| fits << 1 | Fits::from(regex.is_match(&instruction.text)))
             });
+            begun = (begun << 1 | 1) & fits;
+            recent[count % LONGEST_SEQUENCE] = address;
+            if begun >> last == 1 {
+                found.push(recent[(count - last) % LONGEST_SEQUENCE]);
+            }
+            count += 1;
         }
     }
     found
@@ -117,19 +128,14 @@ fn parse_constant(given: &str) -> Option<u64> {
 pub fn constant(program: &Program, pattern: &str, paging: Paging, patience: &Patience) -> Result<Page<Hit>> {
     let value =
         parse_constant(pattern).context("A constant is a number such as 0xdeadbeef, 1337 or -1, or 'A'.")?;
-    // An instruction may hold a 32-bit value with its sign extended, or not.
-    let narrow =
-        u32::try_from(value).ok().or_else(|| i32::try_from(value as i64).ok().map(|signed| signed as u32));
-    let forms = narrow.map_or([value; 2], |narrow| [narrow.into(), i64::from(narrow as i32) as u64]);
     let mut lister = Lister::new(program)?;
-    let mut found = in_functions(program, patience, |functions| {
-        let all =
-            functions.iter().flat_map(|function| program.analysis().constants(program.image(), function));
-        all.filter(|(_, constant)| forms.contains(constant)).map(|(address, _)| address).collect()
+    let (image, analysis) = (program.image(), program.analysis());
+    let mut found = in_functions(program, patience, || {
+        |function: &Function| analysis.uses_of_constant(image, function, value)
     });
 
-    let (image, analysis) = (program.image(), program.analysis());
-    let mut needle = vec![0; if narrow.is_some() { 4 } else { 8 }];
+    let is_narrow = u32::try_from(value).is_ok() || i32::try_from(value as i64).is_ok();
+    let mut needle = vec![0; if is_narrow { 4 } else { 8 }];
     image.target.endian.write(&mut needle, value);
     let is_instruction =
         |address| analysis.function_containing(address).is_some_and(|function| function.contains(address));

@@ -1,14 +1,17 @@
 //! Instructions as text.
 
 mod risc;
+mod scanner;
 mod x86;
 
-use std::fmt::{self, Write};
+use std::fmt;
 use std::ops::Range;
 
 use regate_image::{Address, Arch, Endian, Image, Target};
 use serde::Serialize;
 use smallvec::SmallVec;
+
+pub use scanner::Scanner;
 
 /// What an instruction does to the program counter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
@@ -48,7 +51,7 @@ impl Instruction {
     }
 
     pub fn operands(&self) -> &str {
-        self.text[self.mnemonic_length..].trim_start()
+        self.text[self.mnemonic_length..].trim_ascii_start()
     }
 
     pub fn end(&self) -> Address {
@@ -59,7 +62,11 @@ impl Instruction {
     fn set_target(&mut self, target: Address, position: usize) {
         self.target = Some(target);
         self.text.truncate(position);
-        write!(self.text, "{target}").expect("a string takes any text");
+        // By hand, since `write!` would take as long as all the rest of a branch.
+        self.text.push_str("0x");
+        let digits = (0..=target.0.checked_ilog2().unwrap_or(0) / 4).rev();
+        self.text
+            .extend(digits.map(|at| char::from(b"0123456789abcdef"[(target.0 >> (4 * at) & 15) as usize])));
     }
 }
 
@@ -111,12 +118,24 @@ impl Disassembler {
     /// The instruction at the start of `bytes`, in a buffer that the next call reuses. Its length is
     /// zero only if `bytes` is empty.
     pub fn decode(&mut self, bytes: &[u8], address: Address) -> &Instruction {
+        self.print(bytes, address, None)
+    }
+
+    /// `decoded` saves decoding an x86 instruction again.
+    fn print(
+        &mut self,
+        bytes: &[u8],
+        address: Address,
+        decoded: Option<&iced_x86::Instruction>,
+    ) -> &Instruction {
         let out = &mut self.current;
         out.text.clear();
         out.constants.clear();
         (out.address, out.flow, out.conditional, out.target) = (address, FlowKind::Invalid, false, None);
         match &mut self.printer {
-            Printer::X86(printer) => printer.print(bytes, out),
+            Printer::X86(printer) => {
+                printer.print(&decoded.copied().unwrap_or_else(|| printer.decode(bytes, address)), out)
+            }
             Printer::Risc(printer) => printer.print(bytes, out),
         }
         if out.flow == FlowKind::Invalid {

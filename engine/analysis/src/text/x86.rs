@@ -5,11 +5,6 @@ use regate_image::Address;
 
 use super::{FlowKind, Instruction};
 
-const PREFIXES: [&str; 15] = [
-    "lock", "rep", "repe", "repne", "bnd", "notrack", "xacquire", "xrelease", "cs", "ds", "es", "fs", "gs",
-    "ss", "wait",
-];
-
 pub struct Printer {
     bits: u32,
     formatter: FastFormatter,
@@ -25,17 +20,18 @@ impl Printer {
         Self { bits, formatter }
     }
 
-    pub fn print(&mut self, bytes: &[u8], out: &mut Instruction) {
-        let decoded = Decoder::with_ip(self.bits, bytes, out.address.0, DecoderOptions::NONE).decode();
+    pub fn decode(&self, bytes: &[u8], address: Address) -> iced_x86::Instruction {
+        Decoder::with_ip(self.bits, bytes, address.0, DecoderOptions::NONE).decode()
+    }
+
+    pub fn print(&mut self, decoded: &iced_x86::Instruction, out: &mut Instruction) {
         if decoded.is_invalid() {
             out.length = 1;
             return;
         }
         out.length = decoded.len() as u8;
-        self.formatter.format(&decoded, &mut out.text);
-        let prefixes = out.text.split(' ').take_while(|word| PREFIXES.contains(word));
-        let start = prefixes.map(|prefix| prefix.len() + 1).sum::<usize>().min(out.text.len());
-        out.mnemonic_length = out.text[start..].find(' ').map_or(out.text.len(), |length| start + length);
+        self.formatter.format(decoded, &mut out.text);
+        out.mnemonic_length = mnemonic_length(out.text.as_bytes());
         out.flow = match (decoded.mnemonic(), decoded.flow_control()) {
             (Mnemonic::Call, _) => FlowKind::Call,
             (Mnemonic::Jmp | Mnemonic::Xbegin, _) | (_, FlowControl::ConditionalBranch) => FlowKind::Jump,
@@ -57,4 +53,26 @@ impl Printer {
             out.constants.extend(decoded.try_immediate(operand).ok().map(|value| value & width));
         }
     }
+}
+
+/// Whether it is valid, and reads the same at any address.
+#[inline]
+pub fn is_movable(decoded: &iced_x86::Instruction) -> bool {
+    let is_branch =
+        matches!(decoded.op0_kind(), OpKind::NearBranch16 | OpKind::NearBranch32 | OpKind::NearBranch64);
+    !is_branch && !decoded.is_invalid() && !decoded.is_ip_rel_memory_operand()
+}
+
+/// With its prefixes.
+fn mnemonic_length(text: &[u8]) -> usize {
+    let mut start = 0;
+    for word in text.split(|byte| *byte == b' ') {
+        match word {
+            b"lock" | b"rep" | b"repe" | b"repne" | b"bnd" | b"notrack" | b"xacquire" | b"xrelease" => {}
+            b"cs" | b"ds" | b"es" | b"fs" | b"gs" | b"ss" | b"wait" => {}
+            _ => return start + word.len(),
+        }
+        start += word.len() + 1;
+    }
+    text.len()
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use regate_image::{Address, Image};
+use regate_image::{Address, Arch, Image};
 
 use super::machine::Machine;
 use super::value::Value;
@@ -44,6 +44,32 @@ pub fn constants(image: &Image, function: &Function) -> Vec<(Address, u64)> {
     }
     let all = found.all.into_iter().flatten();
     all.map(|(address, value)| (address, value & layout.address_mask)).collect()
+}
+
+/// See [`Analysis::uses_of_constant`](crate::Analysis::uses_of_constant).
+pub fn uses_of_constant(image: &Image, function: &Function, value: u64) -> Vec<Address> {
+    if matches!(image.target.arch, Arch::X86 | Arch::X86_64) && !x86_may_state(image, function, value as u32)
+    {
+        return Vec::new();
+    }
+    let extensions = [u64::from(value as u32), value as i32 as u64];
+    let forms = if extensions.contains(&value) { extensions } else { [value; 2] };
+    let uses = constants(image, function).into_iter().filter(|(_, constant)| forms.contains(constant));
+    uses.map(|(address, _)| address).collect()
+}
+
+/// An x86 instruction holds its number's low bytes as they are, and most functions need not be decoded.
+fn x86_may_state(image: &Image, function: &Function, value: u32) -> bool {
+    let width = match value as i32 {
+        // A shift by 1 has no byte for it.
+        1 => return true,
+        -0x80..=0xff => 1,
+        -0x8000..=0xffff => 2,
+        _ => 4,
+    };
+    let bytes = value.to_le_bytes();
+    let finder = memchr::memmem::Finder::new(&bytes[..width]);
+    function.ranges.iter().any(|range| finder.find(image.bytes_in(range.clone())).is_some())
 }
 
 struct Constants {

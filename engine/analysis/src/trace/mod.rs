@@ -24,7 +24,7 @@ use regate_image::{Address, Format};
 use rustc_hash::FxHashSet;
 
 pub use body::{Body, Exit, ExitKind};
-pub use constants::constants;
+pub use constants::{constants, uses_of_constant};
 use machine::Machine;
 use marks::{DATA, Marks, PENDING, START};
 use registers::Snapshot;

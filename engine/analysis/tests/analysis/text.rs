@@ -1,7 +1,7 @@
-use regate_analysis::{Disassembler, FlowKind};
+use regate_analysis::{Disassembler, FlowKind, Scanner};
 use regate_image::{Abi, Address, Arch, Endian, Target};
 
-use crate::Subject;
+use crate::{Subject, flow_programs};
 
 fn disassembler(arch: Arch) -> Disassembler {
     Disassembler::new(Target { arch, endian: Endian::Little, abi: Abi::SysV }, false).unwrap()
@@ -69,5 +69,42 @@ fn finds_the_instructions_that_objdump_does() {
             });
         }
         assert_eq!(expected.next(), None);
+    }
+}
+
+#[test]
+fn a_scanner_recalls_only_what_printing_would_give() {
+    for Subject { title, image, analysis, .. } in flow_programs() {
+        let mut scanner = Scanner::new(image).unwrap();
+        let (mut texts, mut count) = (Vec::new(), 0);
+        for function in analysis.functions() {
+            let mut disassembler = Disassembler::for_image(image, function.thumb).unwrap();
+            for range in &function.ranges {
+                scanner.seek(range.clone(), function.thumb);
+                disassembler.visit(image, range.clone(), |expected| {
+                    assert_eq!(scanner.position(), Some(expected.address), "{title}");
+                    let index = scanner.summary(|found| {
+                        texts.push(found.text.clone());
+                        texts.len() - 1
+                    });
+                    assert_eq!(texts[index], expected.text, "{title} at {}", expected.address);
+                    count += 1;
+                });
+                assert_eq!(scanner.position(), None, "{title}");
+            }
+        }
+        assert!(texts.len() < count || title.starts_with("thumb"), "{title}: nothing was recalled");
+    }
+}
+
+#[test]
+fn every_constant_is_found_by_its_value() {
+    for Subject { title, image, analysis, .. } in flow_programs() {
+        for function in analysis.functions() {
+            for (address, value) in analysis.constants(image, function) {
+                let uses = analysis.uses_of_constant(image, function, value);
+                assert!(uses.contains(&address), "{title}: {value:#x} at {address}");
+            }
+        }
     }
 }
