@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 
-use rayon::prelude::*;
 use regate_analysis::{Disassembler, Function, Origin, Thunk};
 use regate_kit::{Call, Effect, Page, Result, Tool};
 use regate_program::Program;
@@ -10,7 +9,7 @@ use regate_program::verbs::{FunctionRow, ListArguments};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::Native;
+use crate::{Native, filtering};
 
 pub fn tool() -> Tool<Native> {
     Tool::new("functions", "List functions, filtered by name.", Effect::Reads, functions)
@@ -36,17 +35,17 @@ fn functions(native: &Native, call: &Call, Arguments { list, sort }: Arguments) 
     // With no decoder, an empty list would pass for an answer.
     Disassembler::for_image(program.image(), false)?;
     let analysis = program.analysis();
-    let mut chosen = Vec::from_iter(analysis.functions());
-    if !list.filter.matches_all() {
+    let mut chosen = if list.filter.matches_all() {
+        Vec::from_iter(analysis.functions())
+    } else {
         program.prepare_names();
-        let matches = |function: &&Function| {
+        filtering::chosen(&program, analysis.functions(), &list.filter, |filter, function| {
             let mut aliases = program.image().symbols_at(function.entry).iter();
-            list.filter.matches(&program.function_name(function))
-                || (program.notes().name(function.entry).is_none()
-                    && aliases.any(|alias| list.filter.matches(&alias.name)))
-        };
-        chosen = program.in_parallel(|| chosen.into_par_iter().filter(matches).collect());
-    }
+            filter.matches(&program.function_name(function))
+                || (aliases.any(|alias| filter.matches(&alias.name))
+                    && program.notes().name(function.entry).is_none())
+        })
+    };
     match sort {
         None | Some(Order::Address) => {}
         Some(Order::Size) => chosen.sort_by_key(|function| Reverse(function.size)),

@@ -4,11 +4,11 @@ mod decompile;
 mod diff;
 mod disassemble;
 mod files;
+mod filtering;
 mod function;
 mod functions;
 mod graph;
 mod linkage;
-
 mod load;
 mod notebook;
 mod read;

@@ -3,16 +3,15 @@
 use std::fmt;
 
 use itertools::Itertools;
-use rayon::prelude::*;
-use regate_image::{Address, Export, Import, Symbol, demangle};
+use regate_image::{Address, Export, Import, demangle, demangle_short};
 use regate_kit::{Call, Effect, Page, Result, Tool, text};
 use regate_program::verbs::ListArguments;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::Native;
 use crate::listing::word;
 use crate::triage::capabilities::capability;
+use crate::{Native, filtering};
 
 const SHOWN_CHARACTERS: usize = 200;
 
@@ -126,13 +125,20 @@ impl fmt::Display for ExportRow {
 fn exports(native: &Native, call: &Call, list: ListArguments) -> Result<Page<ExportRow>> {
     let program = native.library.program(&list.binary)?;
     let renamed = |export: &Export| program.notes().name(export.address?);
-    let matches = |export: &&Export| {
-        list.filter.matches(&export.name)
-            || renamed(export).is_some_and(|name| list.filter.matches(name))
-            || regate_image::demangle_short(&export.name).is_some_and(|name| list.filter.matches(&name))
+    if !list.filter.matches_all() {
+        program.prepare_names();
+    }
+    // Nearly every export is a symbol too, whose name is already demangled.
+    let readable = |export: &Export| {
+        let mut symbols = program.image().symbols_at(export.address?).iter();
+        symbols.find(|symbol| symbol.name == export.name).map(|symbol| program.symbol_name(symbol))
     };
-    let chosen: Vec<_> =
-        program.in_parallel(|| program.image().exports().par_iter().filter(matches).collect());
+    let chosen = filtering::chosen(&program, program.image().exports(), &list.filter, |filter, export| {
+        filter.matches(&export.name)
+            || renamed(export).is_some_and(|name| filter.matches(name))
+            || (readable(export).or_else(|| demangle_short(&export.name).map(Into::into)))
+                .is_some_and(|name| filter.matches(&name))
+    });
     let page = Page::of(chosen, list.paging, call.budget(), |export| ExportRow {
         address: export.address,
         name: Name::new(&export.name),
@@ -167,11 +173,9 @@ fn symbols(native: &Native, call: &Call, list: ListArguments) -> Result<Page<Sym
     if !list.filter.matches_all() {
         program.prepare_names();
     }
-    let matches = |symbol: &&Symbol| {
-        list.filter.matches(&symbol.name) || list.filter.matches(&program.symbol_name(symbol))
-    };
-    let from_file: Vec<_> =
-        program.in_parallel(|| program.image().symbols().par_iter().filter(matches).collect());
+    let from_file = filtering::chosen(&program, program.image().symbols(), &list.filter, |filter, symbol| {
+        filter.matches(&symbol.name) || filter.matches(&program.symbol_name(symbol))
+    });
     let from_notes = program.notes().names().filter(|(_, name)| list.filter.matches(name));
     let merged = from_notes.merge_join_by(from_file, |(address, _), symbol| *address <= symbol.address);
     let page = Page::of(merged.collect_vec(), list.paging, call.budget(), |either| match either {

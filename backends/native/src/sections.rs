@@ -72,7 +72,7 @@ pub fn all(program: &Program) -> std::sync::Arc<Sections> {
         entropy: image.section_entropy(section),
         kind: Some(section.kind),
     });
-    program.memo(|| Sections(rows.collect()))
+    program.image_memo(|| Sections(rows.collect()))
 }
 
 fn sections(

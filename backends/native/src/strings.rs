@@ -4,7 +4,6 @@ use std::fmt;
 use std::ops::Range;
 
 use itertools::Itertools;
-use rayon::prelude::*;
 use regate_analysis::{Encoding, ReferenceKind, StringLiteral};
 use regate_image::Address;
 use regate_kit::{Call, Effect, Page, Result, Tool, text};
@@ -13,8 +12,8 @@ use regate_program::verbs::ListArguments;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Native;
 use crate::graph::calls::Node;
+use crate::{Native, filtering};
 
 const SHOWN_CHARACTERS: usize = 200;
 const SHOWN_USERS: usize = 4;
@@ -83,14 +82,13 @@ fn strings(native: &Native, call: &Call, arguments: Arguments) -> Result<Page<St
     let page = if list.filter.matches_all() && min_length == 0 && !used && undefined.is_empty() {
         Page::of(analysis.strings(), list.paging, call.budget(), describe)
     } else {
-        let matches = |string: &&StringLiteral| {
+        let chosen = filtering::chosen(&program, analysis.strings(), &list.filter, |filter, string| {
             let text = string.text(image);
-            list.filter.matches(&text)
+            filter.matches(&text)
                 && undefined.binary_search(&string.address).is_err()
                 && (min_length == 0 || text.chars().count() >= min_length as usize)
                 && (!used || analysis.references_into(string.range()).len() > 0)
-        };
-        let chosen: Vec<_> = program.in_parallel(|| analysis.strings().par_iter().filter(matches).collect());
+        });
         Page::of(chosen, list.paging, call.budget(), describe)
     };
     Ok(page.noting(program.caveats()))

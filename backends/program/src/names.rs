@@ -64,9 +64,8 @@ impl Program {
         }
     }
 
-    /// Demangles every symbol once, on all cores. Call it before naming most of a program.
+    /// Demangles every symbol once, on all cores. Call it before naming most of a program's symbols.
     pub fn prepare_names(&self) {
-        self.analysis();
         self.loaded.names.short_names(self);
     }
 

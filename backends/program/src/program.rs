@@ -18,21 +18,24 @@ use crate::{At, Binary};
 pub(crate) struct Loaded {
     pub image: Image,
     pub names: NameIndex,
+    memos: Memos,
     /// Held while analysing, so that callers who arrive meanwhile share the result.
     analyzed: Mutex<Option<Arc<Analyzed>>>,
 }
 
 impl Loaded {
     pub fn new(image: Image) -> Self {
-        Self { image, names: NameIndex::default(), analyzed: Mutex::default() }
+        Self { image, names: NameIndex::default(), memos: Memos::default(), analyzed: Mutex::default() }
     }
 }
 
 struct Analyzed {
     fingerprint: u64,
     analysis: Analysis,
-    memos: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
+    memos: Memos,
 }
+
+type Memos = Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>;
 
 /// It dereferences to its [`Binary`].
 #[derive(Clone)]
@@ -97,7 +100,15 @@ impl Program {
 
     /// Keeps one `T` for as long as the analysis. It must not depend on names or comments.
     pub fn memo<T: Any + Send + Sync>(&self, compute: impl FnOnce() -> T + Send) -> Arc<T> {
-        let memos = &self.analyzed().memos;
+        self.kept_in(&self.analyzed().memos, compute)
+    }
+
+    /// The same for what depends on the image alone, and so need not wait for the analysis.
+    pub fn image_memo<T: Any + Send + Sync>(&self, compute: impl FnOnce() -> T + Send) -> Arc<T> {
+        self.kept_in(&self.loaded.memos, compute)
+    }
+
+    fn kept_in<T: Any + Send + Sync>(&self, memos: &Memos, compute: impl FnOnce() -> T + Send) -> Arc<T> {
         let known = memos.lock().get(&TypeId::of::<T>()).cloned();
         known.and_then(|memo| memo.downcast().ok()).unwrap_or_else(|| {
             let memo = Arc::new(self.in_parallel(compute));

@@ -169,7 +169,10 @@ impl Image {
     /// The symbols that start exactly at `address`, best first.
     pub fn symbols_at(&self, address: Address) -> &[Symbol] {
         let rest = &self.symbols[self.symbols.partition_point(|symbol| symbol.address < address)..];
-        &rest[..rest.partition_point(|symbol| symbol.address == address)]
+        // Most addresses have one name or none, so a second whole search is rarely needed.
+        let is_here = |symbol: &Symbol| symbol.address == address;
+        let near = if rest.get(1).is_some_and(is_here) { rest } else { &rest[..rest.len().min(1)] };
+        &near[..near.partition_point(is_here)]
     }
 
     /// In the file's order.

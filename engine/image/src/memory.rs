@@ -47,6 +47,11 @@ pub struct Segment {
 }
 
 impl Segment {
+    /// Whether its bytes may differ from the file's.
+    pub fn is_relocated(&self) -> bool {
+        matches!(self.contents, Contents::Owned(_))
+    }
+
     /// The initialised start of the segment, with relocations applied. The rest of the range is zero.
     #[inline]
     pub fn bytes(&self) -> &[u8] {

@@ -1,12 +1,12 @@
 //! Who calls whom. An import is one node, however it is reached.
 
 use std::cmp::Reverse;
-use std::collections::hash_map::Entry;
-use std::collections::{BinaryHeap, HashMap, VecDeque};
+use std::collections::{BinaryHeap, HashMap, HashSet};
 use std::fmt;
 
 use itertools::Itertools;
-use regate_analysis::{Reference, ReferenceKind, Thunk};
+use rayon::prelude::*;
+use regate_analysis::{Function, Reference, ReferenceKind, Thunk};
 use regate_image::Address;
 use regate_program::Program;
 use schemars::JsonSchema;
@@ -69,11 +69,50 @@ pub fn callees(program: &Program, caller: Address) -> Vec<Link> {
     links(references.filter(leads_to_code).map(|reference| (canonical(program, reference.to), *reference)))
 }
 
+fn uses(program: &Program, callee: Address) -> impl Iterator<Item = (&Function, Reference)> {
+    regate_program::references::references_to(program, callee).into_iter().filter_map(move |reference| {
+        let caller = program.analysis().function_containing(reference.from)?;
+        (caller.entry != callee || reference.kind.is_call()).then_some((caller, reference))
+    })
+}
+
 pub fn callers(program: &Program, callee: Address) -> Vec<Link> {
-    links(regate_program::references::references_to(program, callee).into_iter().filter_map(|reference| {
-        let caller = program.analysis().function_containing(reference.from)?.entry;
-        (caller != callee || reference.kind.is_call()).then_some((caller, reference))
-    }))
+    links(uses(program, callee).map(|(caller, reference)| (caller.entry, reference)))
+}
+
+/// The callers of every function. All are given by their index in the analysis.
+struct AllCallers(Vec<Box<[u32]>>);
+
+fn caller_indexes(program: &Program, callee: Address) -> Box<[u32]> {
+    let functions = program.analysis().functions();
+    uses(program, callee)
+        .filter_map(|(caller, _)| Some(functions.element_offset(caller)? as u32))
+        .dedup()
+        .collect()
+}
+
+/// How many calls it takes from a node to `goal`. This may cross the whole program, so it has an index.
+fn distances_to(program: &Program, goal: Address) -> impl Fn(Address) -> Option<usize> {
+    let (analysis, functions) = (program.analysis(), program.analysis().functions());
+    let all = program.memo(|| {
+        AllCallers(functions.par_iter().map(|callee| caller_indexes(program, callee.entry)).collect())
+    });
+    let mut distances = vec![None; functions.len()];
+    let (mut level, mut distance) = (caller_indexes(program, goal).into_vec(), 1);
+    while !level.is_empty() {
+        level.retain(|index| {
+            distances[*index as usize].is_none() && distances[*index as usize].replace(distance).is_none()
+        });
+        level = level.iter().flat_map(|index| &all.0[*index as usize]).copied().collect();
+        distance += 1;
+    }
+    move |node| {
+        if node == goal {
+            Some(0)
+        } else {
+            distances[functions.element_offset(analysis.function_at(node)?)?]
+        }
+    }
 }
 
 /// Breadth first: the first `most` nodes within `depth` steps of `roots`, each with its distance.
@@ -84,16 +123,12 @@ pub fn reach(
     next: impl Fn(Address) -> Vec<Link>,
 ) -> Vec<(Address, usize)> {
     let mut found = roots.iter().unique().map(|root| (*root, 0)).collect_vec();
-    let mut distances: HashMap<_, _> = found.iter().copied().collect();
-    let mut queue = VecDeque::from(found.clone());
-    while let Some((node, distance)) = queue.pop_front().filter(|(_, at)| *at < depth && found.len() < most) {
-        for link in next(node) {
-            if let Entry::Vacant(unseen) = distances.entry(link.other) {
-                unseen.insert(distance + 1);
-                found.push((link.other, distance + 1));
-                queue.push_back((link.other, distance + 1));
-            }
-        }
+    let mut seen: HashSet<_> = roots.iter().copied().collect();
+    let mut done = 0;
+    while let Some(&(node, distance)) = found.get(done).filter(|(_, at)| *at < depth && found.len() < most) {
+        let unseen = next(node).into_iter().filter(|link| seen.insert(link.other));
+        found.extend(unseen.map(|link| (link.other, distance + 1)));
+        done += 1;
     }
     found.truncate(most);
     found
@@ -107,15 +142,14 @@ pub fn paths(
     depth: usize,
     most: usize,
 ) -> Vec<Vec<Link>> {
-    let remaining: HashMap<_, _> =
-        reach(&[goal], depth, usize::MAX, |node| callers(program, node)).into_iter().collect();
+    let remaining = distances_to(program, goal);
     // Among paths that will be equally long, the one furthest along goes first.
     let mut partial: Vec<Vec<Link>> = Vec::new();
     let mut queue = BinaryHeap::new();
     let offer = |queue: &mut BinaryHeap<_>, partial: &mut Vec<_>, path: Vec<Link>| {
-        let to_go = path.last().and_then(|last| remaining.get(&last.other));
-        if let Some(to_go) = to_go.filter(|to_go| path.len() - 1 + **to_go <= depth) {
-            queue.push(Reverse((path.len() + to_go, *to_go, partial.len())));
+        let to_go = path.last().and_then(|last| remaining(last.other));
+        if let Some(to_go) = to_go.filter(|to_go| path.len() - 1 + *to_go <= depth) {
+            queue.push(Reverse((path.len() + to_go, to_go, partial.len())));
             partial.push(path);
         }
     };

@@ -136,14 +136,19 @@ impl Hashes {
 
 impl Findings {
     fn of(program: &Program) -> Self {
-        let about_the_file = || rayon::join(|| Hashes::of(program), || program.image().facts());
+        let about_the_file = || {
+            sections::all(program);
+            program.image().facts()
+        };
         let about_the_code = || {
             let roots = Vec::from_iter(crate::graph::callgraph::start_of(program));
             let near_start = calls::reach(&roots, 4, NEAR_START, |node| calls::callees(program, node));
             let strings = notable::strings(program, &near_start);
             (leads::functions(program, &near_start, &strings), strings)
         };
-        let ((leads, strings), (hashes, facts)) = rayon::join(about_the_code, about_the_file);
+        // MD5 takes longest, and cannot be shared out, so it starts first.
+        let (hashes, ((leads, strings), facts)) =
+            rayon::join(|| Hashes::of(program), || rayon::join(about_the_code, about_the_file));
         let names = program.image().imports().iter().map(|import| &import.name).unique();
         let mut groups =
             names.filter_map(|name| Some((capabilities::capability(name)?, name.clone()))).into_group_map();

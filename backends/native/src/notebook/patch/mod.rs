@@ -6,7 +6,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use regate_analysis::Instruction;
-use regate_image::Address;
+use regate_image::{Address, Image, Section, SectionKind};
 use regate_kit::{Call, Effect, Explain, Result, Tool, bail, ensure, text};
 use regate_notebook::{Bytes, Draft, Entry, Patch};
 use regate_patch::Site;
@@ -145,6 +145,14 @@ fn listings(program: &Program, plan: &Plan) -> Result<[Vec<InstructionRow>; 2]> 
     Ok([code_rows(program, *site, end)?, code_rows(program, site.holding(&patched), old_end)?])
 }
 
+/// Whether the loader neither reads nor writes here, so that a trial load of the whole file can be spared.
+fn is_plain_code(image: &Image, address: Address) -> bool {
+    let is_past_headers =
+        |section: &Section| section.kind == SectionKind::Code && section.file_range.start > 0;
+    image.section_at(address).is_some_and(is_past_headers)
+        && image.segment_at(address).is_some_and(|segment| !segment.is_relocated())
+}
+
 /// Puts the plan into the draft, and makes sure that the loaded program will hold it.
 fn record(program: &Program, plan: &Plan, draft: &mut Draft) -> Result<()> {
     let Plan { address, bytes, description, .. } = plan;
@@ -157,6 +165,12 @@ fn record(program: &Program, plan: &Plan, draft: &mut Draft) -> Result<()> {
     let description = text::shorten(description, 200).into_owned();
     let (bytes, original) = (Bytes(bytes.clone()), Bytes(original));
     draft.put(Entry::Patch(Patch { offset: range.start, address: *address, bytes, original, description }));
+    if [*address, *address + (plan.bytes.len() - 1) as u64]
+        .iter()
+        .all(|end| is_plain_code(program.image(), *end))
+    {
+        return Ok(());
+    }
     let options = draft.load_options().cloned().unwrap_or_default();
     let patched = program.with_notes(Arc::new((**draft).clone())).load(&options, None);
     let patched = patched.context("Nothing was changed, since the patch would break the file")?;
