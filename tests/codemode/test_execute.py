@@ -1,6 +1,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -19,6 +20,11 @@ def script_processes(gateway):
         with suppress(psutil.NoSuchProcess):
             found += [process] if "script-worker" in process.cmdline() else []
     return found
+
+
+def only_the_spare_is_left(gateway):
+    with suppress(psutil.NoSuchProcess):
+        return [process.status() for process in script_processes(gateway)] == [psutil.STATUS_SLEEPING]
 
 
 @pytest.mark.parametrize(
@@ -131,7 +137,6 @@ def test_output_and_nesting_are_limited(gateway):
 
 
 def test_an_endless_loop_is_confined_holds_up_nobody_and_dies_when_its_client_leaves(gateway):
-    wait_until(lambda: not script_processes(gateway))
     arguments = {"code": "tools.fix__hold({name: 'left'}); for (;;);"}
     stream = gateway.send(
         "tools/call", {"name": EXECUTE, "arguments": arguments, "_meta": {"progressToken": 1}}
@@ -140,12 +145,23 @@ def test_an_endless_loop_is_confined_holds_up_nobody_and_dies_when_its_client_le
     wait_for_event(gateway, "fix", "started left")
     assert gateway.text("fix__echo", text="served") == "served"
     assert gateway.text(EXECUTE, code="'another'") == "another"
-    [process] = wait_until(lambda: len(found := script_processes(gateway)) == 1 and found)
-    with open(f"/proc/{process.pid}/status") as status:
-        assert "Seccomp:\t2" in status.read()
+    processes = wait_until(lambda: len(found := script_processes(gateway)) == 2 and found)
+    statuses = [Path(f"/proc/{process.pid}/status") for process in processes]
+    wait_until(lambda: all("Seccomp:\t2" in status.read_text() for status in statuses))
     stream.close()
     wait_for_event(gateway, "fix", "cancelled left")
-    wait_until(lambda: not script_processes(gateway))
+    wait_until(lambda: only_the_spare_is_left(gateway))
+
+
+def test_scripts_share_nothing_and_outlive_a_killed_spare(gateway):
+    code = "const seen = [globalThis.left, [].left]; globalThis.left = Array.prototype.left = 1; return seen"
+    assert [gateway.json(EXECUTE, code=code) for _ in range(3)] == [[None, None]] * 3
+    wait_until(lambda: only_the_spare_is_left(gateway))
+    [spare] = script_processes(gateway)
+    keeper = spare.parent()
+    spare.kill()
+    wait_until(lambda: not keeper.is_running())
+    assert gateway.text(EXECUTE, code="'alive'") == "alive"
 
 
 def test_runaway_scripts_end_at_their_limits_while_other_calls_go_on(start_gateway):
@@ -168,7 +184,7 @@ def test_runaway_scripts_end_at_their_limits_while_other_calls_go_on(start_gatew
     assert "time limit of 0.5 s" in gateway.error(
         EXECUTE, code="await tools.fix__hold({name: 'a'})", timeout=0.5
     )
-    wait_until(lambda: not script_processes(gateway))
+    wait_until(lambda: only_the_spare_is_left(gateway))
     assert gateway.text(EXECUTE, code="return 'alive'") == "alive"
 
 

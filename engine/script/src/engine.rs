@@ -18,7 +18,7 @@ pub struct Engine {
 
 impl Engine {
     /// Evaluates `prelude`, which defines `__script`.
-    pub fn new(prelude: &CStr, stack_bytes: usize, memory_bytes: usize) -> Option<Self> {
+    pub fn new(prelude: &CStr, stack_bytes: usize) -> Option<Self> {
         // SAFETY: both pointers are checked, the strings end in NUL, and each value is freed or given away once.
         unsafe {
             let runtime = ptr::NonNull::new(quickjs::JS_NewRuntime())?.as_ptr();
@@ -35,9 +35,13 @@ impl Engine {
                 context,
                 quickjs::JS_Eval(context, prelude.as_ptr(), length, c"prelude".as_ptr(), as_script),
             )?;
-            quickjs::JS_SetMemoryLimit(runtime, memory_bytes as _);
             Some(Self { runtime, context })
         }
+    }
+
+    pub fn limit_memory(&self, bytes: usize) {
+        // SAFETY: the runtime is alive.
+        unsafe { quickjs::JS_SetMemoryLimit(self.runtime, bytes as _) }
     }
 
     /// The method's result as text, or None if it threw.

@@ -49,13 +49,16 @@ pub struct Start {
     pub cpu_seconds: u64,
 }
 
-/// Runs the script that arrives on stdin.
+/// Runs the script that arrives on stdin. All that can be done without it is done before.
 pub fn serve() -> Result<()> {
+    confine()?;
+    let engine = Engine::new(&CString::new(PRELUDE)?, STACK_BYTES);
+    let engine = engine.context("the JavaScript engine did not start")?;
     let mut lines = io::stdin().lock().split(b'\n').map_while(Result::ok);
     let start: Start = serde_json::from_slice(&lines.next().context("no script was given")?)?;
-    confine(start.cpu_seconds)?;
-    let engine = Engine::new(&CString::new(PRELUDE)?, STACK_BYTES, start.memory_bytes);
-    let engine = engine.context("the JavaScript engine did not start")?;
+    let seconds = start.cpu_seconds;
+    setrlimit(Resource::Cpu, Rlimit { current: Some(seconds), maximum: seconds.checked_add(1) })?;
+    engine.limit_memory(start.memory_bytes);
     let nearly_all = start.memory_bytes / 20 * 19;
     let last_line = run(&engine, start, &mut lines);
     // With a full heap, the prelude itself fails, or misses the end of the script.
@@ -66,9 +69,8 @@ pub fn serve() -> Result<()> {
 }
 
 /// The engine has no access to files or sockets. This holds even if a script takes the engine over.
-fn confine(cpu_seconds: u64) -> io::Result<()> {
+fn confine() -> io::Result<()> {
     setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
-    setrlimit(Resource::Cpu, Rlimit { current: Some(cpu_seconds), maximum: cpu_seconds.checked_add(1) })?;
     if sandbox::unavailable().is_some() { Ok(()) } else { Sandbox::prepare(&Policy::default())?.enter() }
 }
 

@@ -6,11 +6,14 @@ pub mod ranking;
 mod registry;
 mod view;
 
+use std::sync::OnceLock;
+
 use indexmap::IndexMap;
 
 pub use registry::{Notice, Registry};
 pub use view::View;
 
+use self::ranking::Keywords;
 use crate::protocol::headers::MirroredArgument;
 use crate::protocol::{Era, Json, List, Object, meta, with_meta};
 
@@ -64,12 +67,17 @@ pub struct Entry {
     result: Option<Json>,
     modern: Json,
     legacy: Json,
+    keywords: OnceLock<Keywords>,
 }
 
 impl Entry {
     /// As clients see it.
     pub fn definition(&self, era: Era) -> &Json {
         if era == Era::Modern { &self.modern } else { &self.legacy }
+    }
+
+    pub fn keywords(&self) -> &Keywords {
+        self.keywords.get_or_init(|| Keywords::of(&self.modern.decode().unwrap_or_default()))
     }
 
     /// For programs: with the schema of its result.
@@ -160,7 +168,17 @@ impl Catalogue {
             let search_only = source.search_only;
             merged.insert(
                 public,
-                Entry { backend, original, modern, legacy, mirrored, read_only, search_only, result },
+                Entry {
+                    backend,
+                    original,
+                    modern,
+                    legacy,
+                    mirrored,
+                    read_only,
+                    search_only,
+                    result,
+                    keywords: OnceLock::new(),
+                },
             );
         }
     }

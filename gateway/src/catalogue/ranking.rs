@@ -1,5 +1,8 @@
 //! Ranks tools by keywords.
 
+use std::borrow::Borrow;
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 /// What a word is worth in a tool's name, its description and its arguments.
@@ -47,22 +50,41 @@ fn likeness(wanted: &str, word: &str) -> f64 {
     }
 }
 
-/// The `tools` that match any word, best first. A rare word counts for more. Ties keep their order.
-pub fn rank<'a>(query: &str, tools: &'a [Value]) -> Vec<&'a Value> {
-    let fields = |tool: &Value| {
-        let text = |key: &str| words(tool[key].as_str().unwrap_or_default());
-        [text("name"), text("description"), words(&argument_text(&tool["inputSchema"]))]
-    };
-    let indexed = Vec::from_iter(tools.iter().map(fields));
-    let mut scores = Vec::from_iter(
-        tools.iter().map(|tool| if tool["name"] == query.trim() { f64::INFINITY } else { 0.0 }),
-    );
-    for wanted in words(query).iter().take(MAX_WORDS) {
-        let best = |field: &Vec<String>| field.iter().map(|word| likeness(wanted, word)).fold(0.0, f64::max);
-        let worth = |fields: &[Vec<String>; 3]| {
-            fields.iter().zip(WEIGHTS).map(|(field, weight)| best(field) * weight).fold(0.0, f64::max)
+/// What a search looks at in a tool or skill.
+pub struct Keywords {
+    name: String,
+    /// The distinct words of each field that has a weight, between spaces.
+    fields: [String; 3],
+}
+
+impl Keywords {
+    pub fn of(tool: &Value) -> Self {
+        let text = |key: &str| tool[key].as_str().unwrap_or_default();
+        let distinct = |text: &str| Vec::from_iter(BTreeSet::from_iter(words(text))).join(" ");
+        let fields = [text("name"), text("description"), &argument_text(&tool["inputSchema"])].map(distinct);
+        Self { name: text("name").into(), fields }
+    }
+
+    fn worth(&self, wanted: &str) -> f64 {
+        let best = |field: &str| {
+            field.split_ascii_whitespace().map(|word| likeness(wanted, word)).fold(0.0, f64::max)
         };
-        let worths = Vec::from_iter(indexed.iter().map(worth));
+        self.fields.iter().zip(WEIGHTS).map(|(field, weight)| best(field) * weight).fold(0.0, f64::max)
+    }
+}
+
+/// The `tools` that match any word, best first. A rare word counts for more. Ties keep their order.
+pub fn rank<'a, T, K: Borrow<Keywords>>(
+    query: &str,
+    tools: &'a [T],
+    keywords: impl Fn(&'a T) -> K,
+) -> Vec<&'a T> {
+    let indexed = Vec::from_iter(tools.iter().map(keywords));
+    let is_named = |tool: &K| tool.borrow().name == query.trim();
+    let mut scores =
+        Vec::from_iter(indexed.iter().map(|tool| if is_named(tool) { f64::INFINITY } else { 0.0 }));
+    for wanted in words(query).iter().take(MAX_WORDS) {
+        let worths = Vec::from_iter(indexed.iter().map(|tool| tool.borrow().worth(wanted)));
         let having = worths.iter().filter(|worth| **worth > 0.0).count().max(1);
         let rarity = (1.0 + tools.len() as f64 / having as f64).ln();
         scores.iter_mut().zip(worths).for_each(|(score, worth)| *score += worth * rarity);

@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 
 use super::link::{Link, Purpose};
 use super::{Common, Ended, Exit, Failure, flags, print};
-use crate::catalogue::ranking::rank;
+use crate::catalogue::ranking::{Keywords, rank};
 use crate::signature::{self, prose};
 
 const LONGEST_SUMMARY: usize = 80;
 
 pub async fn tools(query: &str, common: Common) -> Ended {
     let all = common.reach.using(Purpose::Look, async |link: &Link| link.tools().await).await?;
-    let chosen = if query.trim().is_empty() { all.iter().collect() } else { rank(query, &all) };
+    let chosen = if query.trim().is_empty() { all.iter().collect() } else { rank(query, &all, Keywords::of) };
     if common.json {
         return print(&json!(chosen).to_string());
     }

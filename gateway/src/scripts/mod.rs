@@ -1,5 +1,6 @@
 //! Code mode: runs JavaScript in a process of its own, and keeps saved scripts.
 
+mod processes;
 mod runner;
 mod skills;
 

@@ -1,4 +1,4 @@
-//! Starts a script's process, and serves its requests. `regate_script` describes the messages.
+//! Hands a script to its process, and serves its requests. `regate_script` describes the messages.
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use regate_process::{Child, Command};
 use regate_script::{MAX_OPEN_REQUESTS, Start};
 use rustix::process::Signal;
 use tokio::io::AsyncWriteExt;
@@ -16,6 +15,7 @@ use tokio::sync::{Mutex, Semaphore};
 use tokio::time::{sleep, timeout};
 use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 
+use super::processes::Processes;
 use crate::config::ScriptLimits;
 use crate::protocol::{Json, Object, meta, result, with_meta};
 use crate::routing::{Caller, Gateway};
@@ -29,6 +29,7 @@ const EXIT_PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Runner {
     slots: [Semaphore; MAX_DEPTH],
+    processes: Processes,
 }
 
 pub struct Script {
@@ -48,7 +49,7 @@ pub struct Run {
 
 impl Default for Runner {
     fn default() -> Self {
-        Self { slots: std::array::from_fn(|_| Semaphore::new(MAX_RUNNING)) }
+        Self { slots: std::array::from_fn(|_| Semaphore::new(MAX_RUNNING)), processes: Processes::default() }
     }
 }
 
@@ -98,7 +99,8 @@ impl Host<'_> {
             memory_bytes: (limits.memory_mb.get() as usize) << 20,
             cpu_seconds: limits.cpu_seconds.get().into(),
         };
-        let mut child = spawn().await.context("The script's process cannot be started")?;
+        let mut child =
+            gateway.scripts.processes.take().await.context("The script's process cannot be started")?;
         let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).expect("a new child has its pipes");
         let stdin = Mutex::new(stdin);
         write_line(&stdin, Json::of(&start)).await;
@@ -150,10 +152,6 @@ impl Host<'_> {
             self.caller.relay("notifications/progress", progress, self.progress_token.as_ref()).await;
         }
     }
-}
-
-async fn spawn() -> std::io::Result<Child> {
-    Command::new(Command::own_executable()?).arg("script-worker").env_clear().current_dir("/").spawn().await
 }
 
 async fn write_line(stdin: &Mutex<pipe::Sender>, line: Json) {

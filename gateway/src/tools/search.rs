@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use super::{Own, fit, render, skills};
 use crate::backend::State;
-use crate::catalogue::ranking::rank;
+use crate::catalogue::Entry;
+use crate::catalogue::ranking::{Keywords, rank};
 use crate::protocol::{Object, text_result};
 use crate::signature;
 
@@ -84,18 +85,19 @@ pub(super) async fn call(own: Own<'_>) -> Result<Object> {
             down,
         }
     } else {
-        let tools: Vec<Value> =
-            tools.iter().filter_map(|(_, tool)| tool.typed_definition().decode()).collect();
         let skills = Vec::from_iter(
             skills.into_iter().map(|(name, about)| json!({"name": name, "description": about})),
         );
-        let name = |tool: &Value| tool["name"].as_str().unwrap_or_default().to_owned();
-        let mut ranked = rank(&query, &tools).into_iter();
+        let describe = |(name, tool): &(&str, &Entry)| {
+            let definition = tool.typed_definition().decode().unwrap_or_default();
+            Match { name: (*name).into(), signature: signature::of_tool(&definition) }
+        };
+        let mut ranked = rank(&query, &tools, |(_, tool)| tool.keywords()).into_iter();
         let best = ranked.by_ref().take(limit.unwrap_or(DEFAULT_LIMIT));
         Found {
-            tools: best.map(|tool| Match { name: name(tool), signature: signature::of_tool(tool) }).collect(),
-            more: ranked.take(MAX_NAMED).map(name).collect(),
-            skills: rank(&query, &skills).into_iter().take(MAX_SKILLS).cloned().collect(),
+            tools: best.map(describe).collect(),
+            more: ranked.take(MAX_NAMED).map(|(name, _)| (*name).into()).collect(),
+            skills: rank(&query, &skills, Keywords::of).into_iter().take(MAX_SKILLS).cloned().collect(),
             down,
         }
     };
