@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from measure import table
+from measure import table, verdict
 
 from programs.build import CACHE, TOOLCHAINS, UNWIND_SECTIONS, build, run, symbols
 
@@ -33,6 +33,8 @@ TARGETS = [
     "mingw64",
     "mingw32",
 ]
+# F1 on x86-64, with unwind tables and without.
+LEAST_F1 = {"with": 0.992, "without": 0.94}
 WITH_CXX = {"x86-64", "clang", "aarch64", "mingw64"}
 STUB_SECTIONS = re.compile(r"\] \.(?:i?plt\S*|MIPS\.stubs|glink) +\S+ +([0-9a-f]+) [0-9a-f]+ ([0-9a-f]+)")
 LOCAL_LABEL = r"(?:\.L|\$L|L)(?:BB)?\d[\d_]*"
@@ -191,8 +193,12 @@ def score(case: Case, survey: Path, errors: bool) -> Counter[str]:
 def row(title: str, counts: Counter[str]) -> list[object]:
     cells: list[object] = [title, counts["with right"] + counts["with missed"]]
     for mode in ("with", "without"):
-        right, false, missed = (counts[f"{mode} {outcome}"] for outcome in ("right", "false", "missed"))
-        cells += [f"{200 * right / (2 * right + false + missed):.2f}%", f"{false} / {missed}"]
+        right, false, missed = (counts[f"{mode} {kind}"] for kind in ("right", "false", "missed"))
+        f1 = 2 * right / (2 * right + false + missed)
+        outcome = (
+            f" {verdict(f1 >= LEAST_F1[mode])}" if title in ("x86-64, held out", "clang, held out") else ""
+        )
+        cells += [f"{f1:.2%}{outcome}", f"{false} / {missed}"]
     tables = f"{counts['exact tables']} of {counts['tables']}" if counts["tables"] else ""
     return [*cells, tables, f"{counts['mains']} of {counts['runs']}"]
 

@@ -10,9 +10,11 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 
-from measure import duration, run_radare2, seconds, table
+from measure import duration, run_radare2, seconds, table, verdict
 
 from harness import CACHE, Gateway
+
+RIGHT, SOONER = 0.97, 10
 
 
 def functions(path: Path) -> dict[str, int]:
@@ -43,14 +45,17 @@ def compare(old: Path, new: Path, with_radiff: bool, explain: bool) -> list[obje
     if explain:
         names = {address: name for name, address in after.items()}
         print(*(f"{name} -> {names.get(paired.get(before[name], 0))}" for name in wrong), sep="\n")
+    right = 1 - len(wrong) / len(common)
     return [
         f"{old.name}, {old.stat().st_size >> 10} KB",
         len(common),
         sum(row["status"] == "changed" for row in rows),
-        f"{1 - len(wrong) / len(common):.1%}",
+        f"{right:.1%} {verdict(right >= RIGHT)}",
         f"{1 - len(hidden.intersection(wrong)) / len(hidden):.1%} of {len(hidden)}",
         duration(ours),
-        f"{duration(theirs)} ({theirs / ours:.0f}x)" if theirs else "not run",
+        f"{duration(theirs)} ({theirs / ours:.0f}x) {verdict(theirs >= SOONER * ours)}"
+        if theirs
+        else "not run",
     ]
 
 
@@ -73,7 +78,8 @@ def main() -> None:
     files = given.files or [lua("5.4.6"), lua("5.4.8")]
     pairs = zip(files[::2], files[1::2], strict=True)
     rows = [compare(old, new, not given.no_radiff, given.explain) for old, new in pairs]
-    table(["program", "in both", "changed", "right", "of those without a name", "cold", "radiff2 -AC"], rows)
+    scores = [f"right ({RIGHT:.0%})", "of those without a name"]
+    table(["program", "in both", "changed", *scores, "cold", f"radiff2 -AC ({SOONER}x)"], rows)
 
 
 if __name__ == "__main__":

@@ -1,36 +1,34 @@
 """How soon Ghidra answers: through regate, and after its own headless import and analysis."""
 
-import os
 import subprocess
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
-from measure import duration, median_seconds, seconds, table, verdict
+from measure import GHIDRA, duration, ghidra_java, median_seconds, seconds, table, verdict
 
-from harness import CACHE, Gateway, wait_until
+from harness import Gateway, wait_until
 
 BASH = Path("/usr/bin/bash")
 SMALL = Path("/usr/bin/true")
 TARGET = 5
 
 
-def headless_analysis(install: Path, java: str) -> None:
+def headless_analysis(java: str) -> None:
     """What support/analyzeHeadless runs, without its search for a JDK."""
     with tempfile.TemporaryDirectory() as home:
         options = ["-Djava.system.class.loader=ghidra.GhidraClassLoader", "-Djava.awt.headless=true"]
         options += ["-Xshare:off", "-Xmx2G", "-XX:ParallelGCThreads=2", "-XX:CICompilerCount=2"]
         options += [f"-D{name}={home}" for name in ("user.home", "java.io.tmpdir", "application.cachedir")]
-        launcher = ["-cp", f"{install}/Ghidra/Framework/Utility/lib/Utility.jar", "ghidra.Ghidra"]
+        launcher = ["-cp", f"{GHIDRA}/Ghidra/Framework/Utility/lib/Utility.jar", "ghidra.Ghidra"]
         work = ["ghidra.app.util.headless.AnalyzeHeadless", home, "project", "-import", str(BASH)]
         ran = subprocess.run([java, *options, *launcher, *work], capture_output=True, text=True, check=True)
         assert "Analysis succeeded" in ran.stdout, ran.stdout
 
 
 def main() -> None:
-    install = Path(os.environ.get("GHIDRA_INSTALL_DIR") or CACHE / "ghidra")
-    if not install.is_dir():
+    if not GHIDRA.is_dir():
         sys.exit("Ghidra is not installed: set GHIDRA_INSTALL_DIR.")
     with Gateway() as gateway:
         gateway.require("ghidra")
@@ -44,7 +42,7 @@ def main() -> None:
 
         first = partial(decompile, bash, "parse_and_execute")
         first_ever = seconds(first)
-        java = next(child.exe() for child in gateway.descendants("ghidra") if child.name() == "java")
+        java = ghidra_java(gateway)
         forget_bash()
         gateway.restart()
         cold = seconds(first)
@@ -62,7 +60,7 @@ def main() -> None:
         gateway.restart()
         reopened = seconds(first)
 
-    full = seconds(partial(headless_analysis, install, java))
+    full = seconds(partial(headless_analysis, java))
     cases = [
         ("first use of regate: compiles the worker, starts the JVM", first_ever),
         ("never seen, starts the JVM", cold),

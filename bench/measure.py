@@ -10,7 +10,13 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-from harness import CACHE
+from harness import CACHE, Gateway
+
+MET, MISSED = "met", "MISSED"
+LARGE_LIBRARY = min(Path("/usr/lib").glob("*/libLLVM-*.so.1"))
+GHIDRA = Path(os.environ.get("GHIDRA_INSTALL_DIR") or CACHE / "ghidra")
+# radare2's programs come from PATH, or from where scripts/install-radare2 put them.
+WITH_RADARE2 = os.environ | {"PATH": f"{os.environ['PATH']}:{CACHE / 'radare2' / 'bin'}"}
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -28,9 +34,12 @@ def duration(value: float) -> str:
 
 
 def run_radare2(*command: str | Path) -> str:
-    """Runs one of radare2's programs, from PATH or from where scripts/install-radare2 put them."""
-    environment = os.environ | {"PATH": f"{os.environ['PATH']}:{CACHE / 'radare2' / 'bin'}"}
-    return subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stdout
+    return subprocess.run(command, env=WITH_RADARE2, capture_output=True, text=True, check=True).stdout
+
+
+def ghidra_java(gateway: Gateway) -> str:
+    """The Java that its Ghidra is running on."""
+    return next(child.exe() for child in gateway.descendants("ghidra") if child.name() == "java")
 
 
 def table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -40,4 +49,5 @@ def table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def verdict(is_met: bool) -> str:
-    return "met" if is_met else "MISSED"
+    """End a table's cell with it, and all.py counts it as a target."""
+    return MET if is_met else MISSED

@@ -6,7 +6,7 @@ import statistics
 from functools import partial
 from pathlib import Path
 
-from measure import duration, median_seconds, run_radare2, seconds, table, verdict
+from measure import LARGE_LIBRARY, duration, median_seconds, run_radare2, seconds, table, verdict
 
 from harness import Gateway
 
@@ -38,7 +38,7 @@ def warm_query(path: Path) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("small", nargs="?", type=Path, default=Path("/usr/bin/bash"))
-    parser.add_argument("large", nargs="?", type=Path, default=min(Path("/usr/lib").glob("*/libLLVM-*.so.1")))
+    parser.add_argument("large", nargs="?", type=Path, default=LARGE_LIBRARY)
     parser.add_argument("--no-radare2", action="store_true")
     given = parser.parse_args()
     small, large = given.small, given.large

@@ -2,12 +2,12 @@
 
 import statistics
 import sys
-import time
 from collections.abc import Callable
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+from measure import seconds, table, verdict
 
 from harness import Gateway
 from harness.client import Json
@@ -15,7 +15,8 @@ from harness.client import Json
 ANNOTATIONS = 50_000
 BATCH = 10_000
 REPEATS = 60
-RESTARTS = 5
+RESTARTS = 9
+TARGET = 2
 
 
 def annotate(gateway: Gateway, binary: str, functions: list[Json]) -> None:
@@ -33,20 +34,15 @@ def annotate(gateway: Gateway, binary: str, functions: list[Json]) -> None:
     assert gateway.json("native__annotations", binary=binary, limit=0)["total"] == ANNOTATIONS
 
 
-def milliseconds(work: Callable[[str], object], binary: str) -> float:
-    start = time.perf_counter()
-    work(binary)
-    return (time.perf_counter() - start) * 1000
-
-
-def compare(title: str, work: Callable[[str], object], repeats: int, before: Callable[[], None]) -> None:
+def compare(work: Callable[[str], object], repeats: int, before: Callable[[], None]) -> list[str]:
     """The two copies take turns, so that noise falls on both."""
     pairs = []
     for _ in range(repeats):
         before()
-        pairs.append((milliseconds(work, "plain"), milliseconds(work, "annotated")))
+        pairs.append([seconds(partial(work, binary)) * 1000 for binary in ("plain", "annotated")])
     plain, annotated = (statistics.median(times) for times in zip(*pairs, strict=True))
-    print(f"| {title} | {plain:.2f} | {annotated:.2f} | {annotated / plain:.2f} |", flush=True)
+    ratio = annotated / plain
+    return [f"{plain:.2f}", f"{annotated:.2f}", f"{ratio:.2f} {verdict(ratio <= TARGET)}"]
 
 
 def main() -> None:
@@ -67,9 +63,7 @@ def main() -> None:
             query("annotate", edits=[{"op": "comment", "at": at, "text": str(next(numbers))}])(binary)
             query("functions")(binary)
 
-        print(f"| {source.name}, median ms | no annotations | {ANNOTATIONS:,} | ratio |")
-        print("| --- | --- | --- | --- |")
-        for title, work in {
+        works = {
             "functions": query("functions"),
             "functions, filtered": query("functions", filter="no_such_name"),
             "function": query("function", at=at),
@@ -80,9 +74,13 @@ def main() -> None:
             "read": query("read", at=at),
             "triage": query("triage"),
             "one edit, then functions": edit_and_list,
-        }.items():
-            compare(title, work, REPEATS, lambda: None)
-        compare("functions, first call after a restart", query("functions"), RESTARTS, gateway.restart)
+        }
+        rows = [[title, *compare(work, REPEATS, lambda: None)] for title, work in works.items()]
+        restarted = compare(query("functions"), RESTARTS, gateway.restart)
+    rows.append(["functions, first call after a restart", *restarted])
+    table(
+        [f"{source.name}, median ms", "no annotations", f"{ANNOTATIONS:,}", f"ratio (at most {TARGET})"], rows
+    )
 
 
 if __name__ == "__main__":

@@ -3,11 +3,18 @@
 import argparse
 import statistics
 
-from measure import duration, table
+from measure import duration, table, verdict
 
 from harness import Gateway
 from harness.soak import Soak
 from programs.build import build
+
+# Memory and descriptors count as flat up to this growth.
+FLAT = 1.1
+
+
+def growth(early: float, late: float) -> str:
+    return f"{early:.3g} and {late:.3g}, flat: {verdict(late <= FLAT * early)}"
 
 
 def main() -> None:
@@ -24,16 +31,16 @@ def main() -> None:
 
     fifth = max(1, len(outcome.usage) // 5)
     early, late = outcome.usage[fifth : 2 * fifth], outcome.usage[-fifth:]
-    memory = [f"{statistics.median(size for size, _ in part) / 2**20:.1f}" for part in (early, late)]
-    descriptors = [f"{statistics.median(count for _, count in part):.0f}" for part in (early, late)]
+    memory = [statistics.median(size for size, _ in part) / 2**20 for part in (early, late)]
+    descriptors = [statistics.median(count for _, count in part) for part in (early, late)]
     rows: list[list[object]] = [
         ["right answers", ", ".join(f"{count} {tool}" for tool, count in outcome.answers.most_common())],
         ["errors that named a fault", outcome.errors.total()],
         ["faults", ", ".join(f"{count} {fault}" for fault, count in outcome.faults.most_common())],
         ["acknowledged edits, all kept", sum(map(len, outcome.edits.values()))],
         ["slowest call", duration(outcome.slowest)],
-        ["gateway's MB, second fifth and last", " and ".join(memory)],
-        ["gateway's descriptors, the same", " and ".join(descriptors)],
+        ["gateway's MB, second fifth and last", growth(*memory)],
+        ["gateway's descriptors, the same", growth(*descriptors)],
     ]
     table([f"{given.seconds} s", ""], rows)
     table(["error", "times"], outcome.errors.most_common(15))

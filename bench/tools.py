@@ -1,128 +1,158 @@
-"""Times the tools over HTTP, from the command line and in code mode, on binaries of three sizes."""
+"""Times every tool over HTTP, from the command line and in code mode, on binaries of three sizes."""
 
 import argparse
 import json
+import statistics
 import subprocess
+import sys
+import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from measure import median_seconds, seconds, table
+from measure import LARGE_LIBRARY, WITH_RADARE2, seconds, table
+from tool_cases import BACKENDS, PEERS, RULE, Stage
 
 from harness import Gateway
 from harness.client import Json
 from harness.gateway import executable
+from programs.build import build
 
-# On a larger file these analyse for minutes to hours before they answer, so they are left out there.
-LARGEST_FOR_PEERS = 10 << 20
-# A call that took this long is not repeated through the other interfaces.
-SLOW_SECONDS = 1.5
-RULE = 'rule a { strings: $a = "password" nocase condition: $a }'
+# A real file, and what makes the crackme about as large: a C++ library's code, or a payload.
+SIZES = {
+    "small": (Path("/usr/bin/gzip"), []),
+    "medium": (Path("/usr/bin/wget"), ["-Wl,--whole-archive,-l:libstdc++.a,--no-whole-archive", "-lm"]),
+    "large": (LARGE_LIBRARY, [f"-Wl,--format=binary,{LARGE_LIBRARY},--format=default,-z,noexecstack"]),
+}
+ROUNDS = 3
+# A call that takes longer is made once in each way.
+SLOW_SECONDS = 0.1
+# No agent sends scripts closer together, and the process for the next one starts in between.
+SCRIPT_PAUSE_SECONDS = 0.02
+RUN_SCRIPTS = ("gateway__execute", "gateway__run_skill")
+PEER_SECONDS = 3
+# By case.
+Times = dict[str, list[float]]
 
 
-def calls(at: str) -> dict[str, Json]:
-    """By tool, or by tool and variant. Each gets `binary` if it takes one."""
-    of_file = """
-        gateway__status native__binaries native__functions native__triage native__strings native__imports
-        native__exports native__symbols native__sections native__annotations native__types native__history
-        r2__info r2__functions ghidra__functions ghidra__strings ghidra__symbols ghidra__types
-        ghidra__programs angr__functions debug__sessions
-    """
-    of_function = """
-        native__function native__disassemble native__cfg native__callgraph native__read native__decompile
-        native__il r2__disassemble r2__decompile r2__hexdump r2__xrefs ghidra__decompile ghidra__disassemble
-        ghidra__pcode ghidra__function ghidra__xrefs ghidra__blocks ghidra__callgraph ghidra__read angr__cfg
-        angr__decompile
-    """
-    particular: dict[str, Json] = {
-        "native__functions, filtered": {"filter": "parse"},
-        "native__strings, filtered": {"filter": "error"},
-        "native__xrefs": {"at": "free"},
-        "native__callgraph, paths": {"at": at, "to": "free"},
-        "native__search, bytes": {"kind": "bytes", "pattern": "0f 05 48 ?? 00"},
-        "native__search, text": {"kind": "text", "pattern": "password"},
-        "native__search, constant": {"kind": "constant", "pattern": "0xedb88320"},
-        "native__search, instruction": {"kind": "instruction", "pattern": "xor .*0x5a"},
-        "native__yara": {"rules": RULE},
-        "native__diff": {"old": "other"},
-        "native__dataflow": {"at": "getenv", "query": "calls", "limit": 5},
-        "native__annotate": {"edits": [{"op": "comment", "at": at, "text": "seen"}]},
-        "native__patch": {"at": at, "op": "nop", "dry_run": True},
-        "native__export": {"format": "report", "overwrite": True},
-        "r2__search": {"kind": "text", "pattern": "password"},
-        "r2__command": {"command": "?V"},
-        "ghidra__search": {"kind": "text", "pattern": "password"},
-        "gateway__search": {"query": "call graph"},
-        "shell__exec": {"command": "true"},
-    }
-    every: dict[str, Json] = (
-        {tool: {} for tool in of_file.split()}
-        | {tool: {"at": at} for tool in of_function.split()}
-        | particular
-    )
-    return dict(sorted(every.items(), key=lambda call: call[0].split("__")[0]))
+def over_http(gateway: Gateway, tool: str, arguments: Json) -> None:
+    gateway.text(tool, **arguments)
 
 
 def from_command_line(gateway: Gateway, tool: str, arguments: Json) -> None:
-    command = [
-        str(executable()),
-        "call",
-        tool,
-        "--state",
-        str(gateway.state),
-        "--arguments",
-        json.dumps(arguments),
-    ]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    options = ["--state", str(gateway.state), "--arguments", json.dumps(arguments)]
+    subprocess.run([executable(), "call", tool, *options], check=True, stdout=subprocess.DEVNULL)
 
 
 def in_code_mode(gateway: Gateway, tool: str, arguments: Json) -> None:
     gateway.text("gateway__execute", code=f"await tools.{tool}(args); return 0", args=arguments)
 
 
-def measure(path: Path, engines: list[str]) -> dict[str, str]:
-    """The first call, on a file that the native engine has analysed, and then each interface."""
-    cells = {}
-    with Gateway() as gateway:
-        binary, tools = gateway.add(path), gateway.tools()
-        (gateway.workspace / "other").write_bytes(path.read_bytes() + b"\0")
-        functions = gateway.json("native__functions", binary=binary, offset=100, limit=2000)["items"]
-        at = next(row["address"] for row in functions if 300 < row["size"] < 900)
-        for title, particular in calls(at).items():
-            tool = title.split(",")[0]
-            engine = tool.split("__")[0]
-            is_peer = engine in ("r2", "ghidra", "angr")
-            if (
-                tool not in tools
-                or engine not in engines
-                or (is_peer and path.stat().st_size > LARGEST_FOR_PEERS)
-            ):
-                continue
-            takes_binary = "binary" in tools[tool]["inputSchema"]["properties"]
-            arguments = ({"binary": binary} if takes_binary else {}) | particular
-            over_http = partial(gateway.text, tool, **arguments)
-            times = [seconds(over_http), seconds(over_http)]
-            if times[1] < SLOW_SECONDS:
-                ways = [partial(way, gateway, tool, arguments) for way in (from_command_line, in_code_mode)]
-                rounds = 3 if times[1] < 0.1 else 1
-                times[1] = median_seconds(over_http, rounds)
-                times += [median_seconds(way, rounds) for way in ways]
-            cells[title] = " / ".join(f"{time * 1000:.{0 if time > 0.01 else 1}f}" for time in times)
-    return cells
+def time_case(gateway: Gateway, tool: str, prepare: Callable[[], Json]) -> list[float]:
+    """The first call, and then each way."""
+
+    def once(way: Callable[[Gateway, str, Json], None]) -> float:
+        arguments = prepare()
+        if way is in_code_mode or tool in RUN_SCRIPTS:
+            time.sleep(SCRIPT_PAUSE_SECONDS)
+        return seconds(partial(way, gateway, tool, arguments))
+
+    first, second = once(over_http), once(over_http)
+    if second > SLOW_SECONDS:
+        return [first, second, once(from_command_line), once(in_code_mode)]
+    ways = (over_http, from_command_line, in_code_mode)
+    return [first, *(statistics.median(once(way) for _ in range(ROUNDS)) for way in ways)]
+
+
+def time_peer(command: str, **variables: str) -> float | None:
+    """None if it takes too long."""
+    limited = ["timeout", str(PEER_SECONDS), "bash", "-c", command]
+    start = time.perf_counter()
+    ended = subprocess.run(
+        limited, env=WITH_RADARE2 | variables, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=False
+    )
+    # grep says 1 when it finds nothing.
+    assert ended.returncode in (0, 1, 124), f"{command}: {ended.stderr.decode()}"
+    return None if ended.returncode == 124 else time.perf_counter() - start
+
+
+def set_stage(gateway: Gateway, size: str) -> tuple[Stage, dict[str, str]]:
+    """With the peers' variables."""
+    path, ballast = SIZES[size]
+    binary, program = gateway.add(path), gateway.add(build("crackme.c", flags=["-O1", "-DFGETS", *ballast]))
+    gateway.text("native__functions", binary=program)
+    functions = gateway.json("native__functions", binary=binary, offset=100, limit=2000)["items"]
+    at, length = next((row["address"], row["size"]) for row in functions if 300 < row["size"] < 900)
+    references = gateway.items("native__xrefs", binary=binary, at=at, direction="from")
+    call = next((row["from"] for row in reversed(references) if row["kind"] == "call"), at)
+    rules = gateway.folder / "rules.yar"
+    rules.write_text(RULE)
+    variables = {"F": str(path), "RULES": str(rules), "A": at, "Z": hex(int(at, 16) + length)}
+    return Stage(gateway, size, binary, at, call, program), variables
+
+
+def measure(size: str, backends: list[str]) -> tuple[Times, dict[str, float | None], set[str]]:
+    """The cases' times, their peers', and the tools that are listed."""
+    times: Times = {}
+    with Gateway("[backends.ghidra]\nservers = true\n") as gateway:
+        tools = gateway.tools()
+        stage, variables = set_stage(gateway, size)
+        for backend in backends:
+            if backend != "gateway":
+                gateway.require(backend)
+            for title, given in BACKENDS[backend](stage):
+                tool = title.split(",")[0]
+                needs_binary = "binary" in tools[tool]["inputSchema"].get("required", [])
+                times[title] = time_case(
+                    gateway, tool, partial(arguments_of, given, stage.binary, needs_binary)
+                )
+        peers = {title: time_peer(command, **variables) for title, command in PEERS.items() if title in times}
+    return times, peers, set(tools)
+
+
+def arguments_of(given: Json | Callable[[], Json], binary: str, needs_binary: bool) -> Json:
+    return ({"binary": binary} if needs_binary else {}) | (given() if callable(given) else given)
+
+
+def milliseconds(*times: float | None) -> str:
+    def shown(time: float | None) -> str:
+        return f"over {PEER_SECONDS * 1000}" if time is None else f"{time * 1000:.{int(time < 0.01)}f}"
+
+    return " / ".join(map(shown, times))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    usual = [Path("/usr/bin/gzip"), Path("/usr/bin/wget"), min(Path("/usr/lib").glob("*/libLLVM-*.so.1"))]
-    parser.add_argument("files", nargs="*", type=Path, default=usual)
-    parser.add_argument("--without", nargs="*", default=[], help="backends to leave out")
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
+    parser.add_argument("--only", nargs="+", choices=BACKENDS, help="these backends")
     given = parser.parse_args()
-    engines = {"gateway", "native", "r2", "ghidra", "angr", "debug", "shell"} - set(given.without)
-    columns = [measure(path, sorted(engines)) for path in given.files]
+    results = [measure(size, given.only or list(BACKENDS)) for size in given.sizes]
+    files = [SIZES[size][0] for size in given.sizes]
+    heading = [f"{path.name}, {path.stat().st_size / 2**20:.1f} MB" for path in files]
+    titles = list({title: None for times, _, _ in results for title in times})
+
     print("Milliseconds: first call / then over HTTP / from the command line / in code mode\n")
-    table(
-        ["tool", *(f"{path.name}, {path.stat().st_size / 2**20:.1f} MB" for path in given.files)],
-        [[f"`{title}`", *(column.get(title, "") for column in columns)] for title in columns[0]],
+    rows = (
+        [f"`{title}`", *(milliseconds(*times.get(title, [])) for times, _, _ in results)] for title in titles
     )
+    table(["tool", *heading], rows)
+    print(
+        "Milliseconds: `regate call`, for one page of a known file / the peer, which starts anew\n"
+    )
+    rows = (
+        [
+            f"`{title}`",
+            "`" + PEERS[title].replace("|", r"\|") + "`",
+            *(milliseconds(times[title][2], peers[title]) for times, peers, _ in results),
+        ]
+        for title in titles
+        if title in PEERS
+    )
+    table(["tool", "peer", *heading], rows)
+
+    untimed = results[0][2] - {title.split(",")[0] for title in titles}
+    if untimed and not given.only and "small" in given.sizes:
+        sys.exit(f"These tools have no case in bench/tool_cases.py: {', '.join(sorted(untimed))}")
 
 
 if __name__ == "__main__":

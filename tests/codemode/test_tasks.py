@@ -54,8 +54,9 @@ def solve(gateway, task, **args):
     answer = gateway.text("gateway__execute", code=code, args=args)
     scripted = len((code + answer).encode())
     single = bytes_by_single_calls(gateway, gateway.json("gateway__execute", code=RECORDER % code, args=args))
-    print(f"\n| {task} | {single} | {scripted} | {single / scripted:.1f}x |")
-    assert single >= 10 * scripted
+    is_met = single >= 10 * scripted
+    print(f"\n| {task} | {single} | {scripted} | {single / scripted:.1f}x {'met' if is_met else 'MISSED'} |")
+    assert is_met
     return json.loads(answer)
 
 
