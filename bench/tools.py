@@ -91,7 +91,9 @@ def set_stage(gateway: Gateway, size: str) -> tuple[Stage, dict[str, str]]:
     return Stage(gateway, size, binary, at, call, program), variables
 
 
-def measure(size: str, backends: list[str]) -> tuple[Times, dict[str, float | None], set[str]]:
+def measure(
+    size: str, backends: list[str], failures: list[str]
+) -> tuple[Times, dict[str, float | None], set[str]]:
     """The cases' times, their peers', and the tools that are listed."""
     times: Times = {}
     with Gateway("[backends.ghidra]\nservers = true\n") as gateway:
@@ -103,9 +105,11 @@ def measure(size: str, backends: list[str]) -> tuple[Times, dict[str, float | No
             for title, given in BACKENDS[backend](stage):
                 tool = title.split(",")[0]
                 needs_binary = "binary" in tools[tool]["inputSchema"].get("required", [])
-                times[title] = time_case(
-                    gateway, tool, partial(arguments_of, given, stage.binary, needs_binary)
-                )
+                prepare = partial(arguments_of, given, stage.binary, needs_binary)
+                try:
+                    times[title] = time_case(gateway, tool, prepare)
+                except (AssertionError, subprocess.CalledProcessError) as failure:
+                    failures.append(f"{title}, {size}: {failure}")
         peers = {title: time_peer(command, **variables) for title, command in PEERS.items() if title in times}
     return times, peers, set(tools)
 
@@ -126,7 +130,8 @@ def main() -> None:
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
     parser.add_argument("--only", nargs="+", choices=BACKENDS, help="these backends")
     given = parser.parse_args()
-    results = [measure(size, given.only or list(BACKENDS)) for size in given.sizes]
+    failures: list[str] = []
+    results = [measure(size, given.only or list(BACKENDS), failures) for size in given.sizes]
     files = [SIZES[size][0] for size in given.sizes]
     heading = [f"{path.name}, {path.stat().st_size / 2**20:.1f} MB" for path in files]
     titles = list({title: None for times, _, _ in results for title in times})
@@ -136,23 +141,27 @@ def main() -> None:
         [f"`{title}`", *(milliseconds(*times.get(title, [])) for times, _, _ in results)] for title in titles
     )
     table(["tool", *heading], rows)
-    print(
-        "Milliseconds: `regate call`, for one page of a known file / the peer, which starts anew\n"
-    )
+    print("Milliseconds: `regate call`, for one page of a known file / the peer, which starts anew\n")
     rows = (
         [
             f"`{title}`",
             "`" + PEERS[title].replace("|", r"\|") + "`",
-            *(milliseconds(times[title][2], peers[title]) for times, peers, _ in results),
+            *(
+                milliseconds(times[title][2], peers[title]) if title in peers else ""
+                for times, peers, _ in results
+            ),
         ]
         for title in titles
         if title in PEERS
     )
     table(["tool", "peer", *heading], rows)
 
-    untimed = results[0][2] - {title.split(",")[0] for title in titles}
-    if untimed and not given.only and "small" in given.sizes:
-        sys.exit(f"These tools have no case in bench/tool_cases.py: {', '.join(sorted(untimed))}")
+    if not given.only and "small" in given.sizes:
+        untimed = results[0][2] - {title.split(",")[0] for title in titles}
+        failures += [
+            f"{tool} was not timed; its case belongs in bench/tool_cases.py" for tool in sorted(untimed)
+        ]
+    sys.exit("\n".join(failures) or None)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
+use itertools::Either::{Left, Right};
 use itertools::Itertools;
+use rayon::prelude::*;
 use regate_image::{Address, Export, Import, demangle, demangle_short};
 use regate_kit::{Call, Effect, Page, Result, Tool, text};
 use regate_program::verbs::ListArguments;
@@ -81,22 +83,27 @@ impl fmt::Display for ImportRow {
     }
 }
 
+/// For each import. A large program calls some of them a hundred thousand times.
+struct UseCounts(Vec<usize>);
+
 fn imports(native: &Native, call: &Call, list: ListArguments) -> Result<Page<ImportRow>> {
     let program = native.library.program(&list.binary)?;
-    let analysis = program.analysis();
-    let matches = |import: &&Import| {
+    let (all, analysis) = (program.image().imports(), program.analysis());
+    let count = |import| analysis.references_to_import(import).len();
+    let uses = program.memo(|| UseCounts(all.par_iter().map(count).collect()));
+    let matches = |(import, _): &(&Import, &usize)| {
         let texts = [Some(import.name.as_str()), import.library.as_deref(), capability(&import.name)];
         list.filter.matches_all()
             || texts.into_iter().flatten().any(|text| list.filter.matches(text))
             || demangle(&import.name).is_some_and(|names| list.filter.matches(&names.full))
     };
-    let chosen = program.image().imports().iter().filter(matches).collect_vec();
-    let page = Page::of(chosen, list.paging, call.budget(), |import| ImportRow {
+    let chosen = all.iter().zip(&uses.0).filter(matches).collect_vec();
+    let page = Page::of(chosen, list.paging, call.budget(), |(import, uses)| ImportRow {
         address: program.import_address(import),
         name: Name::new(&import.name),
         library: import.library.clone(),
         capability: capability(&import.name),
-        uses: analysis.references_to_import(import).len(),
+        uses: *uses,
         delayed: import.delayed,
     });
     Ok(page.headed("address uses name library").noting(program.caveats()))
@@ -167,8 +174,6 @@ impl fmt::Display for SymbolRow {
 }
 
 fn symbols(native: &Native, call: &Call, list: ListArguments) -> Result<Page<SymbolRow>> {
-    use itertools::Either::{Left, Right};
-
     let program = native.library.program(&list.binary)?;
     if !list.filter.matches_all() {
         program.prepare_names();

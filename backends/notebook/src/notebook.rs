@@ -130,7 +130,6 @@ impl Reader {
     }
 }
 
-/// The snapshot that follows `latest`, if the file has moved on.
 /// Decoding and indexing cost about the same, so they run side by side.
 fn read_whole(connection: &Connection) -> Result<Draft, Fault> {
     let mut draft = Snapshot::default().draft();
@@ -142,6 +141,7 @@ fn read_whole(connection: &Connection) -> Result<Draft, Fault> {
     Ok(draft)
 }
 
+/// The snapshot that follows `latest`, if the file has moved on.
 fn catch_up(connection: &Connection, latest: &Snapshot) -> Result<Option<Snapshot>, Fault> {
     let (known, newest) = (latest.revision(), store::newest_revision(connection)?);
     if newest == known {

@@ -128,7 +128,7 @@ pub fn all_entries(connection: &Connection, mut take: impl FnMut(Vec<Entry>)) ->
     let mut query = connection.prepare("SELECT entry FROM entries")?;
     let (mut rows, mut batch) = (query.query([])?, Vec::new());
     while let Some(row) = rows.next()? {
-        batch.extend(decode(&row.get::<_, String>(0)?)?);
+        batch.extend(decode(row.get_ref(0)?.as_str().map_err(rusqlite::Error::from)?)?);
         if batch.len() == BATCH {
             take(std::mem::take(&mut batch));
         }

@@ -104,6 +104,12 @@ impl Binary {
 
     /// The file with the notebook's patches: what an engine should be given.
     pub fn patched_bytes(&self) -> Arc<Vec<u8>> {
+        // A loaded image has them already. The lock is held while one is being loaded.
+        if let Some(Some(cached)) = self.content.cached.try_lock().as_deref()
+            && cached.fingerprint == self.notes.load_fingerprint()
+        {
+            return cached.loaded.image.file().clone();
+        }
         let mut bytes = self.content.bytes.clone();
         if self.notes.patches().next().is_some() {
             self.notes.apply_patches(Arc::make_mut(&mut bytes).as_mut_slice());

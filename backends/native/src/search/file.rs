@@ -42,8 +42,7 @@ pub(super) fn search(
         .build();
     let regex =
         regex.map_err(|error| anyhow!("The regex is not valid. For plain text use kind=text.\n{error}"))?;
-    let bytes =
-        program.as_ref().map_or_else(|| binary.patched_bytes(), |program| program.image().file().clone());
+    let bytes = binary.patched_bytes();
     let found = matches(&regex, &bytes, kind == Kind::Bytes, patience);
     Ok(Page::of(found, paging, patience.call.budget(), |range| {
         let text =

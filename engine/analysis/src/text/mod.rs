@@ -133,9 +133,10 @@ impl Disassembler {
         out.constants.clear();
         (out.address, out.flow, out.conditional, out.target) = (address, FlowKind::Invalid, false, None);
         match &mut self.printer {
-            Printer::X86(printer) => {
-                printer.print(&decoded.copied().unwrap_or_else(|| printer.decode(bytes, address)), out)
-            }
+            Printer::X86(printer) => match decoded {
+                Some(decoded) => printer.print(decoded, out),
+                None => printer.print(&printer.decode(bytes, address), out),
+            },
             Printer::Risc(printer) => printer.print(bytes, out),
         }
         if out.flow == FlowKind::Invalid {

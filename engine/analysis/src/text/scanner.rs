@@ -21,8 +21,8 @@ pub struct Scanner<'a, T> {
     image: &'a Image,
     /// For ordinary code, and for Thumb.
     disassemblers: [Disassembler; 2],
-    /// Making one costs more than decoding, so it serves a whole range.
-    x86: Option<Decoder<'a>>,
+    /// With its last instruction. Making one costs more than decoding, so it serves a whole range.
+    x86: Option<(Decoder<'a>, iced_x86::Instruction)>,
     summaries: FxHashMap<u128, T>,
     range: Range<Address>,
     thumb: bool,
@@ -51,7 +51,8 @@ impl<'a, T: Copy> Scanner<'a, T> {
         (self.bytes, self.offset) = (self.image.bytes_at(range.start), 0);
         (self.range, self.thumb) = (range, thumb);
         if matches!(arch, Arch::X86 | Arch::X86_64) {
-            self.x86 = Some(Decoder::new(arch.bits(), self.bytes, DecoderOptions::NONE));
+            self.x86 =
+                Some((Decoder::new(arch.bits(), self.bytes, DecoderOptions::NONE), Default::default()));
         }
     }
 
@@ -63,32 +64,33 @@ impl<'a, T: Copy> Scanner<'a, T> {
 
     /// Reads the next instruction.
     pub fn instruction(&mut self) -> &Instruction {
-        let decoded = self.decode_x86();
-        self.print(decoded.as_ref())
+        self.decode_x86();
+        self.print()
     }
 
     /// Reads the next instruction. `summarize` must not depend on its address, save through its target or text.
     #[inline]
     pub fn summary(&mut self, summarize: impl FnOnce(&Instruction) -> T) -> T {
-        let (decoded, bytes) = (self.decode_x86(), &self.bytes[self.offset..]);
-        let length = match (&decoded, self.image.target.arch) {
-            (Some(decoded), _) => x86::is_movable(decoded).then(|| decoded.len()),
+        self.decode_x86();
+        let bytes = &self.bytes[self.offset..];
+        let length = match (&self.x86, self.image.target.arch) {
+            (Some((_, decoded)), _) => x86::is_movable(decoded).then(|| decoded.len()),
             // An IT block changes the text of what follows it.
             (None, _) if self.thumb => None,
             (None, Arch::RiscV32 | Arch::RiscV64) if bytes[0] & 3 != 3 => Some(2),
             (None, _) => Some(4),
         };
         let Some((length, key)) = length.and_then(|length| Some((length, key(bytes, length)?))) else {
-            return summarize(self.print(decoded.as_ref()));
+            return summarize(self.print());
         };
         if let Some(summary) = self.summaries.get(&key) {
             self.offset += length;
             return *summary;
         }
-        let instruction = self.print(decoded.as_ref());
+        let instruction = self.print();
         let summary = summarize(instruction);
         let is_plain = usize::from(instruction.length) == length && instruction.target.is_none();
-        if is_plain && (decoded.is_some() || self.reads_the_same_elsewhere(bytes)) {
+        if is_plain && (self.x86.is_some() || self.reads_the_same_elsewhere(bytes)) {
             if self.summaries.len() == MOST_KEPT {
                 self.summaries.clear();
             }
@@ -99,19 +101,22 @@ impl<'a, T: Copy> Scanner<'a, T> {
 
     #[inline]
     fn address(&self) -> Address {
-        self.range.start + self.offset as u64
+        Address(self.range.start.0.wrapping_add(self.offset as u64))
     }
 
     #[inline]
-    fn decode_x86(&mut self) -> Option<iced_x86::Instruction> {
-        let (address, decoder) = (self.address(), self.x86.as_mut()?);
-        decoder.set_ip(address.0);
-        decoder.set_position(self.offset).ok()?;
-        Some(decoder.decode())
+    fn decode_x86(&mut self) {
+        let address = self.address();
+        if let Some((decoder, decoded)) = &mut self.x86 {
+            decoder.set_ip(address.0);
+            decoder.set_position(self.offset).expect("no instruction is longer than its bytes");
+            decoder.decode_out(decoded);
+        }
     }
 
-    fn print(&mut self, decoded: Option<&iced_x86::Instruction>) -> &Instruction {
+    fn print(&mut self) -> &Instruction {
         let (address, disassembler) = (self.address(), &mut self.disassemblers[usize::from(self.thumb)]);
+        let decoded = self.x86.as_ref().map(|(_, decoded)| decoded);
         let instruction = disassembler.print(&self.bytes[self.offset..], address, decoded);
         self.offset += usize::from(instruction.length);
         instruction
@@ -125,8 +130,8 @@ impl<'a, T: Copy> Scanner<'a, T> {
     }
 }
 
-/// The first `length` bytes, of at most 15, with their number.
+/// The first `length` bytes. They decide the length, so no two instructions share a key.
 #[inline]
 fn key(bytes: &[u8], length: usize) -> Option<u128> {
-    Some(u128::from_le_bytes(*bytes.first_chunk()?) << (8 * (16 - length)) | length as u128)
+    Some(u128::from_le_bytes(*bytes.first_chunk()?) & (u128::MAX >> (8 * (16 - length))))
 }

@@ -104,10 +104,14 @@ impl Image {
 
 /// Shannon entropy in bits for each byte: 0 for constant bytes, 8 for random ones.
 pub fn entropy(bytes: &[u8]) -> f64 {
-    let mut counts = [0_u64; 256];
-    for byte in bytes {
-        counts[usize::from(*byte)] += 1;
+    // With one table, each of a run of equal bytes would wait for the one before.
+    let mut tables = [[0_u64; 256]; 4];
+    let (quads, rest) = bytes.as_chunks::<4>();
+    for quad in quads {
+        tables.iter_mut().zip(quad).for_each(|(table, byte)| table[usize::from(*byte)] += 1);
     }
-    let shares = counts.iter().filter(|count| **count > 0).map(|count| *count as f64 / bytes.len() as f64);
+    rest.iter().for_each(|byte| tables[0][usize::from(*byte)] += 1);
+    let counts = (0..256).map(|byte| tables.iter().map(|table| table[byte]).sum::<u64>());
+    let shares = counts.filter(|count| *count > 0).map(|count| count as f64 / bytes.len() as f64);
     shares.fold(0.0, |sum, share| sum - share * share.log2())
 }
