@@ -96,11 +96,7 @@ fn summarize(program: &Program, function: &Function) -> Summary {
     let is_address = |(at, value): &(Address, u64)| {
         analysis.references_from(*at..*at + 1).iter().any(|reference| reference.to.0 == *value)
     };
-    let values = program
-        .analysis()
-        .constants(program.image(), function)
-        .into_iter()
-        .filter(|found| !is_address(found));
+    let values = analysis.constants(program.image(), function).into_iter().filter(|found| !is_address(found));
     let values = values.map(|(_, value)| value).filter(|value| constants::is_notable(*value)).unique();
     let described = values.sorted_by_key(|value| *value <= 0xffff).map(|value| {
         match constants::meaning(value, program.image().target.endian) {
@@ -118,7 +114,7 @@ fn summarize(program: &Program, function: &Function) -> Summary {
         instructions: function.instruction_count,
         blocks: blocks.len(),
         complexity: 1 + decisions.sum::<usize>(),
-        loops: loop_heads(&blocks, entry).len(),
+        loops: loop_count(&blocks, entry),
         callers: nodes(calls_in.iter().map(|call| owner(call.from)).collect()),
         referenced_by: nodes(holders.map(|reference| owner(reference.from)).collect()),
         callees: nodes(calls_out.iter().map(|call| calls::canonical(program, call.to)).collect()),
@@ -128,8 +124,8 @@ fn summarize(program: &Program, function: &Function) -> Summary {
     }
 }
 
-/// The targets of back edges, by a depth-first walk. A backward jump alone is often no loop.
-fn loop_heads(blocks: &[Block], entry: Address) -> Vec<Address> {
+/// Counts the targets of back edges, by a depth-first walk. A backward jump alone is often no loop.
+fn loop_count(blocks: &[Block], entry: Address) -> usize {
     #[derive(Clone, Copy, PartialEq)]
     enum Walk {
         Unseen,
@@ -153,7 +149,7 @@ fn loop_heads(blocks: &[Block], entry: Address) -> Vec<Address> {
             _ => {}
         }
     }
-    heads.into_iter().unique().collect()
+    heads.into_iter().unique().count()
 }
 
 /// A list that must be cut keeps the real names.

@@ -10,8 +10,8 @@ use regate_notebook::{Entry, Kind};
 use regate_program::{Binary, Program};
 
 use crate::graph::callgraph::{callees_row, start_of};
-use crate::graph::calls;
 use crate::graph::mermaid::Chart;
+use crate::graph::{calls, paths};
 use crate::notebook::content;
 use crate::triage::Triage;
 use crate::triage::capabilities::capability;
@@ -80,7 +80,7 @@ fn call_graph(program: &Program) -> String {
     let mut charted: BTreeSet<Address> = start.iter().chain(&annotated).copied().collect();
     for goal in &annotated {
         if charted.len() < 2 * MOST_CHARTED {
-            let path = calls::paths(program, &start, *goal, LONGEST_PATH, 1).into_iter().flatten();
+            let path = paths::shortest(program, &start, *goal, LONGEST_PATH, 1).into_iter().flatten();
             charted.extend(path.map(|link| link.other));
         }
     }

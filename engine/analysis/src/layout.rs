@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use regate_image::{Address, Format, Image, Kind, Mode, SectionKind};
+use regate_image::{Address, Arch, Format, Image, Kind, Mode, SectionKind};
 
 use crate::Hints;
 
@@ -110,6 +110,10 @@ impl<'a> Layout<'a> {
     pub fn code_address(&self, pointer: u64) -> (u64, bool) {
         let (address, thumb) = self.image.target.code_address(Address(pointer & self.address_mask));
         (address.0, thumb)
+    }
+
+    pub fn has_thumb(&self) -> bool {
+        self.image.target.arch == Arch::Arm
     }
 
     /// Whether a plain number of at least `floor` is to be taken for an address.

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::calls::{self, Link, Node};
 use super::mermaid::{Chart, Drawn, Format, Graph};
+use super::paths;
 use crate::Native;
 
 const DEFAULT_DEPTH: usize = 2;
@@ -108,7 +109,7 @@ fn callgraph(native: &Native, call: &Call, arguments: Arguments) -> Result<Graph
         roots.push(start_of(program).context("This file has no main or entry point, so give `at`.")?);
     }
     if let Some(goal) = to {
-        let paths = calls::paths(
+        let paths = paths::shortest(
             program,
             &roots,
             node(program, &goal)?,

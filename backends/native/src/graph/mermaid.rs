@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display, Write};
 
+use itertools::Itertools;
 use regate_image::Address;
 use regate_kit::{Page, Paging};
 use schemars::JsonSchema;
@@ -39,7 +40,7 @@ impl Chart {
     pub fn of<'a, T: Drawn + 'a>(items: impl IntoIterator<Item = &'a T>) -> String {
         let mut chart = Self::default();
         items.into_iter().for_each(|item| item.draw(&mut chart));
-        let lines = itertools::Itertools::unique(chart.lines.iter());
+        let lines = chart.lines.iter().unique();
         lines.fold("flowchart TD".to_owned(), |text, line| text + "\n  " + line)
     }
 }

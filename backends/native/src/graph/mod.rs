@@ -4,3 +4,4 @@ pub mod callgraph;
 pub mod calls;
 pub mod cfg;
 pub mod mermaid;
+pub mod paths;

@@ -1,7 +1,9 @@
 //! `search`: bytes, text, constants, instructions and decompiled code.
 
 mod code;
+mod constant;
 pub mod file;
+mod instruction;
 
 use std::fmt;
 use std::time::Instant;
@@ -116,8 +118,8 @@ fn search(native: &Native, call: &Call, arguments: Arguments) -> Result<Page<Hit
     let binary = native.library.binary(&binary)?;
     let patience = Patience { call, deadline: Instant::now() + native.timeout };
     let page = match kind {
-        Kind::Constant => code::constant(&binary.program()?, &pattern, paging, &patience)?,
-        Kind::Instruction => code::instructions(&binary.program()?, &pattern, paging, &patience)?,
+        Kind::Constant => constant::search(&binary.program()?, &pattern, paging, &patience)?,
+        Kind::Instruction => instruction::search(&binary.program()?, &pattern, paging, &patience)?,
         Kind::Code => return decompiled(native, binary.program()?, &pattern, ignore_case, paging, &patience),
         _ => file::search(&binary, kind, &pattern, ignore_case, paging, &patience)?,
     };

@@ -167,7 +167,7 @@ impl Discovery<'_> {
             rest.range.start = address;
             // A pointer may be any number, and the instruction set seldom changes between neighbours.
             let preferred = pointer.filter(|_| !follows_code).unwrap_or(rest.thumb);
-            let modes = [Some(preferred), self.layout.code_address(1).1.then_some(!preferred)];
+            let modes = [Some(preferred), self.layout.has_thumb().then_some(!preferred)];
             let mut outcome = None;
             for thumb in
                 modes.into_iter().flatten().filter(|thumb| *thumb || address % 4 == 0 || modes[1].is_none())

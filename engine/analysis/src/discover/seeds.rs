@@ -61,7 +61,7 @@ impl Discovery<'_> {
 
     fn seed_unwind_entries(&mut self) {
         let image = self.layout.image;
-        let is_arm = self.layout.code_address(1).1;
+        let is_arm = self.layout.has_thumb();
         let nothing = Knowledge::default();
         let Some(mut tracer) = Tracer::new(self.layout, &nothing) else { return };
         for entry in image.unwind().iter().filter(|entry| !self.layout.stubs.contains(entry.range.start.0)) {

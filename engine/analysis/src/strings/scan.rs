@@ -21,7 +21,7 @@ const SHORTEST_STRAY: usize = 6;
 const LONG_RUN: usize = 48;
 const CHUNK: usize = 1 << 16;
 
-struct Scanner<'a> {
+struct Finder<'a> {
     image: &'a Image,
     /// The addresses that code computes or data holds, sorted.
     referred: Vec<u64>,
@@ -53,8 +53,8 @@ pub fn find(image: &Image, code: &RangeSet, references: &[Reference]) -> Vec<Str
         cuts.par_sort_unstable();
         cuts.dedup();
     }
-    let scanner = Scanner { image, referred, cuts };
-    pieces.par_iter().flat_map_iter(|piece| scanner.scan(piece)).collect()
+    let finder = Finder { image, referred, cuts };
+    pieces.par_iter().flat_map_iter(|piece| finder.scan(piece)).collect()
 }
 
 /// The bytes to search, in address order, cut only where no string can go on.
@@ -124,7 +124,7 @@ fn narrow_run(bytes: &[u8]) -> (usize, usize) {
     }
 }
 
-impl Scanner<'_> {
+impl Finder<'_> {
     fn scan(&self, piece: &Piece) -> Vec<StringLiteral> {
         let mut strings = Vec::new();
         let mut referred = &self.referred[self.referred.partition_point(|address| *address < piece.start)..];

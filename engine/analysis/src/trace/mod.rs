@@ -157,7 +157,7 @@ impl<'a> Tracer<'a> {
 
     /// The length of the padding instruction or zero fill at `address`.
     pub fn padding_at(&mut self, address: u64, end: u64, thumb: bool) -> Option<u64> {
-        let arm = self.layout.code_address(1).1;
+        let arm = self.layout.has_thumb();
         let unit = if arm && !thumb && address.is_multiple_of(4) { 4 } else { self.alignment() };
         let bytes = self.layout.image.bytes_in(Address(address)..Address(end));
         if bytes.iter().take(unit as usize).all(|byte| *byte == 0) {

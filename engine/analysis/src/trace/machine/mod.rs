@@ -168,7 +168,7 @@ impl<'a> Machine<'a> {
                         Value::Address { value: value & keep, certain }
                     }
                     // Thumb code sets the lowest bit of what it is about to jump to.
-                    element @ Value::Element(_) if set == 1 && self.layout.code_address(1).1 => element,
+                    element @ Value::Element(_) if set == 1 && self.layout.has_thumb() => element,
                     value => match value.constant() {
                         Some(bits) if set != 0 => self.recognise(Value::Number(bits & keep | set)),
                         Some(bits) if keep > 0xff => Value::Number(bits & keep),
