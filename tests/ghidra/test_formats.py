@@ -5,6 +5,7 @@ import os
 import pytest
 
 from ghidra.lab import File, Sample
+from programs.build import build
 
 # 68000, by its manual. Pure functions take arguments on the stack and return in D0.
 M68K = bytes.fromhex(
@@ -69,6 +70,16 @@ def test_an_object_file_has_the_addresses_of_the_native_engine(lab):
     native = {int(row["address"], 16): row["name"] for row in sample.items("native__functions")}
     assert "price" in native.values() and native.items() <= sample.names().items()
     assert 'strcmp(param_1,"open sesame")' in sample.text("decompile", at="admit")
+
+
+@pytest.mark.parametrize("toolchain", ["mingw64", "msvc32"])
+def test_a_coff_object_has_them_too(lab, toolchain):
+    coff = File(lab, build("linkage.c", toolchain, ["-c", "-O1", "-ffunction-sections"]).read_bytes())
+    native = {row["name"]: int(row["address"], 16) for row in coff.items("native__functions")}
+    names = coff.analysed().names()
+    assert [names[native[name]].lstrip("_") for name in ("main", "square")] == ["main", "square"]
+    coff.edit({"op": "rename", "at": "square", "name": "squared"})
+    assert "squared(" in coff.text("decompile", at="main")
 
 
 def test_a_rebased_program_still_takes_the_addresses_of_the_file(lab):

@@ -52,7 +52,7 @@ impl Subject {
     /// The base that a program's own may differ from. An ELF's program remembers it.
     pub fn own_base(&self) -> Option<Address> {
         let image = self.native.as_ref()?.image();
-        (image.format == Format::Pe).then_some(image.base)
+        (image.format == Format::Pe && image.kind != Kind::Object).then_some(image.base)
     }
 
     pub fn name(&self) -> String {
@@ -110,10 +110,8 @@ impl Subject {
 
 fn agrees(image: &Image, choice: &Choice) -> bool {
     let is_read_raw = choice.loader.as_deref() == Some(RAW_LOADER);
-    match (image.format, image.kind) {
-        (Format::Raw, _) => choice.base.is_none_or(|base| base == image.base),
-        // Ghidra lays out a COFF object in its own way.
-        (Format::Pe, Kind::Object) => false,
+    match image.format {
+        Format::Raw => choice.base.is_none_or(|base| base == image.base),
         _ => !is_read_raw,
     }
 }

@@ -1,6 +1,7 @@
 //! C++ (Itanium and MSVC) and Rust names.
 
 use std::fmt::{self, Write};
+use std::thread;
 
 use cpp_demangle::DemangleOptions;
 use msvc_demangler::DemangleFlags;
@@ -33,9 +34,7 @@ fn render(name: &str, full: bool) -> Option<String> {
         return None;
     }
     if name.starts_with('?') {
-        let flags =
-            if full { DemangleFlags::llvm() } else { DemangleFlags::llvm() | DemangleFlags::NAME_ONLY };
-        return msvc_demangler::demangle(name, flags).ok();
+        return render_msvc(name, full);
     }
     let mut text = Bounded(String::new());
     if is_rust(name)
@@ -50,6 +49,43 @@ fn render(name: &str, full: bool) -> Option<String> {
         return None;
     }
     Some(text.0)
+}
+
+/// Its demangler sets itself no limit, on depth or on size.
+fn render_msvc(name: &str, full: bool) -> Option<String> {
+    /// Each letter of a name can take it a level deeper.
+    const STACK_FOR_LETTER: usize = 8 << 10;
+    /// Fits on any thread's stack.
+    const SHORT: usize = 200;
+    let flags = if full { DemangleFlags::llvm() } else { DemangleFlags::llvm() | DemangleFlags::NAME_ONLY };
+    let render = || msvc_demangler::demangle(name, flags).ok().filter(|text| text.len() <= LONGEST_DEMANGLED);
+    match name.len() {
+        _ if !has_small_tree(name) => None,
+        ..=SHORT => render(),
+        length => thread::scope(|scope| {
+            let deep = thread::Builder::new().stack_size(length * STACK_FOR_LETTER);
+            deep.spawn_scoped(scope, render).ok()?.join().ok()?
+        }),
+    }
+}
+
+/// For each digit, MSVC's demangler may copy an earlier part of its tree, which at worst is all of it.
+fn has_small_tree(name: &str) -> bool {
+    /// In bytes of identifiers. The names of Microsoft's C++ library come to a quarter of this at most.
+    const LARGEST_TREE: u64 = 1 << 20;
+    const NODE: u64 = 8;
+    // A lowercase letter is in an identifier, which runs to the next `@`, or else in a string literal.
+    let has_literal = name.contains("@_0") || name.contains("@_1");
+    let (mut size, mut copied, mut in_identifier) = (0, 0, false);
+    name.bytes().all(|byte| {
+        in_identifier = byte != b'@' && (in_identifier || !has_literal && matches!(byte, b'a'..=b'z' | b'<'));
+        match byte {
+            _ if in_identifier => size += 1,
+            b'0'..=b'9' => size += copied,
+            _ => (size, copied) = (size + NODE, size + NODE),
+        }
+        size <= LARGEST_TREE
+    })
 }
 
 /// Rust's older scheme is valid Itanium mangling that ends in a hash.

@@ -25,8 +25,6 @@ const PYINSTALLER: Foreign = file(
     "Extract it with `pyinstxtractor`, then decompile the .pyc files with `pycdc`.",
 );
 const TEXT: Foreign = file("a text file, such as a script or source code", READ);
-const COFF: Foreign =
-    file("a COFF object", "Read it with `objdump -dr` in shell__exec, or link it and load the result.");
 
 /// An offset, the bytes there, and what they announce.
 const SIGNATURES: &[(usize, &[u8], Foreign)] = &[
@@ -121,7 +119,6 @@ pub(crate) fn recognize(bytes: &[u8]) -> Option<Foreign> {
             "firmware in Motorola S-records",
             "Convert it with `objcopy -I srec -O binary` in shell__exec (`objdump -h` shows its base), then load the result with `arch` and `base`.",
         ),
-        [0x64, 0x86 | 0xaa, _, 0, ..] | [0x4c, 0x01, _, 0, ..] => COFF,
         [0xff, 0xfe, _, 0, _, 0, ..] => file(
             "a UTF-16 text file, such as a PowerShell script",
             "Read it with `iconv -f utf-16` in shell__exec.",

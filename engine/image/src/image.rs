@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use crate::memory::{Contents, position_of};
 use crate::{
-    Address, Endian, EntryPoint, Export, Foreign, Format, Import, Kind, LandingPad, MipsGot, Mode, Pointer,
-    Section, Segment, Symbol, Target, UnwindEntry,
+    Address, Endian, EntryPoint, Export, Foreign, Format, Import, Kind, LandingPad, Mode, Pointer, Section,
+    Segment, Symbol, Target, UnwindEntry,
 };
 
 /// An executable as it would lie in memory, with all that the file says about it.
@@ -38,7 +38,6 @@ pub struct Image {
     pub(crate) entry_points: Vec<EntryPoint>,
     pub(crate) modes: Vec<(Address, Mode)>,
     pub(crate) global_pointer: Option<Address>,
-    pub(crate) mips_got: Option<MipsGot>,
     pub(crate) stub_slots: Vec<(Address, Address)>,
     pub(crate) pdb_name: Option<String>,
     pub(crate) notice: Option<Foreign>,
@@ -237,10 +236,6 @@ impl Image {
     /// PowerPC64, and the GOT's address on x86, ARM and 32-bit PowerPC.
     pub fn global_pointer(&self) -> Option<Address> {
         self.global_pointer
-    }
-
-    pub fn mips_got(&self) -> Option<MipsGot> {
-        self.mips_got
     }
 
     /// The slot that the stub at `address` jumps through, where its own code does not tell: MIPS's stubs

@@ -12,6 +12,7 @@ mod error;
 mod facts;
 mod foreign;
 mod image;
+mod linker;
 mod macho;
 mod memory;
 mod names;
@@ -35,8 +36,8 @@ pub use memory::{Permissions, Section, SectionKind, Segment};
 pub use options::LoadOptions;
 pub use processor::Processor;
 pub use tables::{
-    EntryKind, EntryPoint, Export, Import, LandingPad, MipsGot, Mode, Pointer, Symbol, SymbolKind,
-    SymbolSource, UnwindEntry, UnwindSource,
+    EntryKind, EntryPoint, Export, Import, LandingPad, Mode, Pointer, Symbol, SymbolKind, SymbolSource,
+    UnwindEntry, UnwindSource,
 };
 pub use target::{Abi, Arch, Endian, Format, Kind, Target};
 
@@ -57,6 +58,8 @@ pub fn load(bytes: Arc<Vec<u8>>, options: &LoadOptions, pdb: Option<&[u8]>) -> R
         (None, None) if *options != LoadOptions::default() => {
             return Err(LoadError::Options(format!("Raw code needs an `arch`.{}", raw::hint(&bytes))));
         }
+        // It has no signature, so it comes last: with an `arch`, the same bytes are raw code.
+        (None, None) if pe::object::describe(&bytes).is_some() => pe::object::load(&bytes)?,
         (None, None) => {
             let unrecognized = || LoadError::Unrecognized { hint: raw::hint(&bytes) };
             return Err(foreign::recognize(&bytes).map_or_else(unrecognized, LoadError::Foreign));
@@ -88,14 +91,15 @@ fn format_of(head: &[u8]) -> Option<Format> {
 
 /// A one-line description of a file from its first [`IDENTIFY_BYTES`].
 pub fn identify(head: &[u8]) -> String {
+    let native = |(target, kind): (Target, Kind)| format!("{} {kind}", target.arch);
     let Some(format) = format_of(head) else {
         return match foreign::recognize(head) {
+            _ if let Some(object) = pe::object::describe(head) => format!("COFF {}", native(object)),
             Some(foreign) => foreign.what.trim_start_matches("an ").trim_start_matches("a ").into(),
             None if head.is_empty() => "empty".into(),
             None => "data".into(),
         };
     };
-    let native = |(target, kind): (Target, Kind)| format!("{} {kind}", target.arch);
     let rest = match format {
         Format::Elf => elf::describe(head).map(native),
         Format::Pe => pe::describe(head).map(native),

@@ -145,12 +145,3 @@ pub enum Mode {
     /// Data within code, such as a literal pool.
     Data,
 }
-
-/// MIPS's GOT, which the dynamic linker fills without relocations.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct MipsGot {
-    pub address: Address,
-    /// The leading entries, which hold local addresses and 64 KB pages.
-    pub local_count: u64,
-    pub global_count: u64,
-}

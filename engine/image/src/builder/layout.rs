@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Builder;
+use super::{Builder, clip};
 use crate::memory::Contents;
 use crate::{Address, Permissions, Section, SectionKind, Segment};
 
@@ -20,11 +20,6 @@ pub(crate) struct Mapping {
     pub offset: u64,
     pub file_size: u64,
     pub permissions: Permissions,
-}
-
-/// The part of `size` bytes at `offset` that lies within `length`.
-pub(crate) fn clip(offset: u64, size: u64, length: usize) -> Range<usize> {
-    offset.min(length as u64) as usize..offset.saturating_add(size).min(length as u64) as usize
 }
 
 impl Builder {

@@ -3,12 +3,14 @@
 mod allowance;
 mod finish;
 mod layout;
+mod records;
 
 use std::ops::{Deref, DerefMut, Range};
 use std::sync::Arc;
 
 pub(crate) use allowance::{Allowance, until_nul};
-pub(crate) use layout::{Mapping, clip};
+pub(crate) use layout::Mapping;
+pub(crate) use records::{clip, endian_of, leading, records};
 
 use crate::memory::{Contents, position_of};
 use crate::{
@@ -71,7 +73,6 @@ impl Builder {
             entry_points: Vec::new(),
             modes: Vec::new(),
             global_pointer: None,
-            mips_got: None,
             stub_slots: Vec::new(),
             pdb_name: None,
             notice: None,
@@ -91,6 +92,11 @@ impl Builder {
     /// Records that a table could not be read to its end.
     pub fn damaged(&mut self, what: &str) {
         self.problem(format!("The {what} cannot be read in full."));
+    }
+
+    /// Records that an object has relocations of a type that the loader does not know.
+    pub fn unapplied(&mut self, kind: u32) {
+        self.problem(format!("Relocations of type {kind} are not applied."));
     }
 
     /// Runs the reader of one table, which gives `None` where it finds damage.

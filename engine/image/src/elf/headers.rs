@@ -1,10 +1,10 @@
 //! ELF's records, the same for both classes, read as leniently as the kernel reads them.
 
+use object::Endianness;
 use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{Crel, FileHeader, ProgramHeader as _, SectionHeader as _, Sym as _};
-use object::{Endianness, Pod, pod};
 
-use crate::builder::{clip, until_nul};
+use crate::builder::{clip, endian_of, records, until_nul};
 use crate::{Abi, Address, Arch, Endian, Permissions, Target};
 
 pub(crate) struct Elf<'a> {
@@ -55,10 +55,6 @@ pub(crate) struct Sym {
 
 type Narrow = FileHeader32<Endianness>;
 type Wide = FileHeader64<Endianness>;
-
-fn records<T: Pod>(bytes: &[u8]) -> &[T] {
-    pod::slice_from_bytes(bytes, bytes.len() / size_of::<T>()).map_or(&[], |(records, _)| records)
-}
 
 impl<'a> Elf<'a> {
     /// `None` if the file header itself is cut short.
@@ -171,8 +167,7 @@ impl<'a> Elf<'a> {
             (elf::EM_IA_64, _) => other("ia64"),
             _ => other("unknown"),
         };
-        let endian = if self.endian == Endianness::Big { Endian::Big } else { Endian::Little };
-        Target { arch, endian, abi: Abi::SysV }
+        Target { arch, endian: endian_of(self.endian), abi: Abi::SysV }
     }
 
     pub fn segment(&self, kind: elf::ProgramType) -> Option<&ProgramHeader> {

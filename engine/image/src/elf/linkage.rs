@@ -5,11 +5,11 @@ use rustc_hash::FxHashMap;
 
 use super::dynamic::Dynamic;
 use super::headers::Elf;
-use super::relocations::{self, Resolved};
-use super::stubs;
 use super::symbols::Table;
+use super::{relocations, stubs};
 use crate::builder::{Builder, clip};
-use crate::{Address, Arch, Import, MipsGot, SymbolSource};
+use crate::linker::Resolved;
+use crate::{Address, Arch, Import, SymbolSource};
 
 /// How far MIPS's `gp` and PowerPC64's TOC pointer lie into the GOT, so that signed offsets reach 64 KB.
 const MIPS_GP_BIAS: u64 = 0x7ff0;
@@ -88,7 +88,6 @@ fn fill_mips_got(image: &mut Builder, dynamic: &Dynamic, resolved: &[Resolved]) 
     let word = image.word as u64;
     let first_global = address + local_count.checked_mul(word)?;
     image.word_at(first_global.offset(-(word as i64)))?;
-    image.mips_got = Some(MipsGot { address, local_count, global_count: globals.len() as u64 });
     // The first two entries belong to the dynamic linker, and a page is not the address of anything.
     for slot in (2..local_count).map(|index| address + index * word) {
         if image.word_at(slot)? & 0xffff != 0 {

@@ -9,28 +9,13 @@ use object::read::elf::Crel;
 use super::dynamic::Dynamic;
 use super::headers::Elf;
 use crate::builder::Builder;
+use crate::linker::{Resolved, UNRESOLVED};
 use crate::{Address, EntryKind};
 
 pub(super) struct Table {
     pub entries: Vec<Crel>,
     /// Otherwise the addend is what the slot holds.
     explicit_addends: bool,
-}
-
-/// What a symbol stands for.
-#[derive(Clone, Copy)]
-pub(super) enum Resolved {
-    At(Address),
-    Import(usize),
-}
-
-impl Resolved {
-    pub fn store(self, image: &mut Builder, slot: Address, addend: i64) -> Option<()> {
-        match self {
-            Self::At(address) => image.relocate(slot, address.offset(addend)),
-            Self::Import(index) => image.bind(slot, index, addend),
-        }
-    }
 }
 
 enum Effect {
@@ -155,7 +140,7 @@ pub(super) fn apply(
         }
     }
     if !sound {
-        image.problem("Some relocations name a symbol or an address that the file does not have.");
+        image.problem(UNRESOLVED);
     }
 }
 

@@ -3,8 +3,8 @@
 use object::read::macho::{LoadCommandData, MachHeader, Nlist as _, Section as _, Segment};
 use object::{Endianness, macho};
 
-use crate::builder::clip;
-use crate::{Abi, Address, Arch, Endian, Kind, Permissions, Target};
+use crate::builder::{clip, endian_of, records};
+use crate::{Abi, Address, Arch, Kind, Permissions, Target};
 
 pub(crate) type Command<'a> = LoadCommandData<'a, Endianness>;
 
@@ -41,7 +41,7 @@ pub(crate) struct SectionHeader<'a> {
     pub kind: macho::SectionType,
     pub flags: macho::SectionFlags,
     pub first_indirect_symbol: usize,
-    pub has_relocations: bool,
+    pub relocations: &'a [macho::Relocation<Endianness>],
 }
 
 pub(crate) struct Nlist {
@@ -103,7 +103,13 @@ impl<'a> MachO<'a> {
                     kind: section.section_type(endian),
                     flags: section.flags(endian),
                     first_indirect_symbol: section.reserved1(endian) as usize,
-                    has_relocations: section.nreloc(endian) > 0,
+                    relocations: records(
+                        &data[clip(
+                            section.reloff(endian).into(),
+                            8 * u64::from(section.nreloc(endian)),
+                            data.len(),
+                        )],
+                    ),
                 }
             }));
         }
@@ -123,8 +129,7 @@ impl<'a> MachO<'a> {
     }
 
     pub fn target(&self) -> Target {
-        let endian = if self.endian == Endianness::Big { Endian::Big } else { Endian::Little };
-        Target { arch: arch(self.cpu), endian, abi: Abi::Apple }
+        Target { arch: arch(self.cpu), endian: endian_of(self.endian), abi: Abi::Apple }
     }
 
     pub fn kind(&self) -> Kind {
@@ -163,9 +168,7 @@ impl<'a> MachO<'a> {
     pub fn symbols(&self) -> (Vec<Nlist>, &'a [u8]) {
         fn read<H: MachHeader<Endian = Endianness>>(file: &MachO) -> Option<Vec<Nlist>> {
             let table = file.table(macho::LC_SYMTAB, 2, size_of::<H::Nlist>() as u64)?;
-            let (symbols, _) =
-                object::pod::slice_from_bytes::<H::Nlist>(table, table.len() / size_of::<H::Nlist>()).ok()?;
-            let symbols = symbols.iter().map(|raw| Nlist {
+            let symbols = records::<H::Nlist>(table).iter().map(|raw| Nlist {
                 name: raw.n_strx(file.endian).into(),
                 flags: raw.n_type().0,
                 description: raw.n_desc(file.endian).0,

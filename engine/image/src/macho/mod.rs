@@ -3,12 +3,13 @@
 pub(crate) mod facts;
 mod headers;
 mod linkage;
+mod object;
 mod symbols;
 mod universal;
 
 use std::sync::Arc;
 
-use object::macho;
+use ::object::macho;
 
 use self::headers::{MachO, SectionHeader};
 use crate::builder::{Builder, Mapping, clip};
@@ -46,16 +47,23 @@ pub(crate) fn load(bytes: &Arc<Vec<u8>>, wanted: Option<Arch>) -> Result<Builder
     if !file.whole {
         image.damaged("load commands");
     }
-    map(&mut image, &file);
+    if file.kind() == Kind::Object && matches!(file.cpu, macho::CPU_TYPE_X86_64 | macho::CPU_TYPE_ARM64) {
+        object::load(&mut image, &file);
+    } else {
+        map(&mut image, &file);
+        linkage::link(&mut image, &file);
+        if file.kind() == Kind::Object && file.sections.iter().any(|section| !section.relocations.is_empty())
+        {
+            image.problem("The relocations of a 32-bit Mach-O object are not applied. Link it first.");
+        }
+    }
     if image.segments.is_empty() {
         return Err(corrupt("it has no segment to load"));
     }
-    if file.kind() == Kind::Object && file.sections.iter().any(|section| section.has_relocations) {
-        image.problem(
-            "The relocations of a Mach-O object are not applied. Link it to see what its code refers to.",
-        );
+    let strings_size = file.command(macho::LC_SYMTAB).and_then(|command| file.field(command, 5));
+    if strings_size > file.table(macho::LC_SYMTAB, 4, 1).map(|strings| strings.len() as u64) {
+        image.damaged("symbol table");
     }
-    linkage::link(&mut image, &file);
     symbols::read(&mut image, &file);
     add_entry_points(&mut image, &file);
     read_code_tables(&mut image, &file);
@@ -164,7 +172,7 @@ fn add_entry_points(image: &mut Builder, file: &MachO) {
 
 /// Function starts, unwind tables and data in code.
 fn read_code_tables(image: &mut Builder, file: &MachO) {
-    let mut steps = object::Bytes(file.table(macho::LC_FUNCTION_STARTS, 2, 1).unwrap_or_default());
+    let mut steps = ::object::Bytes(file.table(macho::LC_FUNCTION_STARTS, 2, 1).unwrap_or_default());
     let (mut starts, mut pointer) = (Vec::new(), image.base);
     while let Some(step) = steps.read_uleb128().ok().filter(|step| *step != 0) {
         pointer += step;

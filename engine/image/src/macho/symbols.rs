@@ -18,6 +18,11 @@ impl Nlist {
         self.flags & KIND == IN_SECTION
     }
 
+    /// The size of a variable that an object leaves to the linker to place.
+    pub(super) fn common_size(&self) -> Option<u64> {
+        (self.flags == EXTERNAL && self.value != 0).then_some(self.value)
+    }
+
     pub(super) fn is_undefined(&self) -> bool {
         self.flags == EXTERNAL && self.value == 0
     }

@@ -30,12 +30,12 @@ pub(crate) fn read(image: &Image, facts: &mut Facts) -> Option<Range<u64>> {
     details(image, &pe, facts);
     anomalies(image, &pe, &mut facts.anomalies);
 
-    let sections = pe.sections.iter().map(|section| {
+    let sections = pe.coff.sections.iter().map(|section| {
         u64::from(section.pointer_to_raw_data.get(LE)) + u64::from(section.size_of_raw_data.get(LE))
     });
-    let (symbols, strings) = pe.symbol_table();
-    let symbols_end =
-        u64::from(pe.file.pointer_to_symbol_table.get(LE)) + (size_of_val(symbols) + strings.len()) as u64;
+    let (symbols, strings) = (pe.coff.symbols, pe.coff.strings);
+    let symbols_end = u64::from(pe.coff.header.pointer_to_symbol_table.get(LE))
+        + (size_of_val(symbols) + strings.len()) as u64;
     let debug = debug_records(image, &pe).map(|(_, bytes)| bytes.end as u64);
     let mut extra =
         sections.chain(debug).chain([symbols_end, pe.optional.headers_size]).max()?..pe.data.len() as u64;
@@ -52,7 +52,7 @@ pub(crate) fn read(image: &Image, facts: &mut Facts) -> Option<Range<u64>> {
 fn hardening(image: &Image, pe: &Pe, facts: &mut Facts) {
     let has = |flag| pe.optional.flags.contains(flag);
     let config = LoadConfig::read(image, pe);
-    let fixed = pe.file.characteristics.get(LE).contains(pe::IMAGE_FILE_RELOCS_STRIPPED);
+    let fixed = pe.coff.header.characteristics.get(LE).contains(pe::IMAGE_FILE_RELOCS_STRIPPED);
     facts.switch("ASLR", has(pe::IMAGE_DLLCHARACTERISTICS_DYNAMIC_BASE) && !fixed);
     if pe.optional.wide {
         facts.switch("High-entropy ASLR", has(pe::IMAGE_DLLCHARACTERISTICS_HIGH_ENTROPY_VA) && !fixed);
@@ -114,7 +114,7 @@ fn details(image: &Image, pe: &Pe, facts: &mut Facts) {
         _ => "other",
     };
     facts.detail("subsystem", Some(subsystem.into()));
-    let stamp = pe.file.time_date_stamp.get(LE);
+    let stamp = pe.coff.header.time_date_stamp.get(LE);
     let is_hash = debug_records(image, pe).any(|(kind, _)| kind == DEBUG_REPRODUCIBLE);
     facts.detail("timestamp", (stamp != 0 && !is_hash).then(|| utc(stamp)));
     facts.detail("PDB path", pdb_link(image, pe).map(|(_, path)| path));

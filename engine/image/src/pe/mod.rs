@@ -1,20 +1,20 @@
 //! PE: Windows programs, libraries and drivers, and UEFI modules.
 
+mod coff;
 mod directories;
 pub(crate) mod facts;
 mod headers;
 mod linkage;
+pub(crate) mod object;
 
 use std::sync::Arc;
 
-use object::read::coff::Symbol as _;
-use object::{LittleEndian as LE, pe};
+use ::object::{LittleEndian as LE, pe};
 
 use self::headers::Pe;
 use crate::builder::{Builder, Mapping};
 use crate::{
-    Address, Format, Kind, LoadError, Permissions, Section, SectionKind, Symbol, SymbolKind, SymbolSource,
-    Target, foreign, names, unwind,
+    Address, Format, Kind, LoadError, Permissions, Section, SectionKind, Target, foreign, names, unwind,
 };
 
 /// Windows reads whole sectors, whatever offset a section states.
@@ -41,16 +41,15 @@ pub(crate) fn load(file: &Arc<Vec<u8>>, pdb: Option<&[u8]>) -> Result<Builder, L
     }
     let mut image = Builder::new(file, Format::Pe, pe.target(), pe.kind());
     image.word = if pe.optional.wide { 8 } else { 4 };
-    if pe.sections.len() < usize::from(pe.file.number_of_sections.get(LE)) {
-        image.damaged("section table");
-    }
     map(&mut image, &pe);
     if pe.optional.entry != 0 {
         image.set_entry(pe.optional.base + pe.optional.entry);
     }
     linkage::read(&mut image, &pe);
     directories::read(&mut image, &pe, pdb);
-    read_symbols(&mut image, &pe);
+    let starts =
+        pe.coff.sections.iter().map(|section| pe.optional.base + section.virtual_address.get(LE).into());
+    pe.coff.define_symbols(&mut image, &Vec::from_iter(starts));
     if let Some(table) = pe.directory(pe::IMAGE_DIRECTORY_ENTRY_EXCEPTION) {
         image.read_table("unwind table (.pdata)", |image| unwind::read_pdata(image, table));
     }
@@ -76,7 +75,7 @@ pub(crate) fn load(file: &Arc<Vec<u8>>, pdb: Option<&[u8]>) -> Result<Builder, L
 fn map(image: &mut Builder, pe: &Pe) {
     let (base, alignment) = (pe.optional.base, pe.optional.section_alignment);
     let entry = Some(base + pe.optional.entry).filter(|entry| *entry != base);
-    let first = pe.sections.iter().map(|section| u64::from(section.virtual_address.get(LE))).min();
+    let first = pe.coff.sections.iter().map(|section| u64::from(section.virtual_address.get(LE))).min();
     // Below page alignment the file is mapped as it is, and needs no sections.
     let flat = first.is_none() && alignment < PAGE;
     let size = if flat {
@@ -99,21 +98,8 @@ fn map(image: &mut Builder, pe: &Pe) {
         file_size: size,
         permissions,
     }];
-    for (index, header) in pe.sections.iter().enumerate() {
-        let long_name = header
-            .name_offset()
-            .ok()
-            .flatten()
-            .and_then(|at| image.allowance.text_in(pe.symbol_table().1, at.into()));
-        let name = long_name
-            .or_else(|| image.allowance.text(&header.name))
-            .unwrap_or_else(|| format!("section{index}"));
-        let flags = header.characteristics.get(LE);
-        let permissions = Permissions {
-            read: flags.contains(pe::IMAGE_SCN_MEM_READ),
-            write: flags.contains(pe::IMAGE_SCN_MEM_WRITE),
-            execute: flags.contains(pe::IMAGE_SCN_MEM_EXECUTE),
-        };
+    for (header, name) in pe.coff.sections.iter().zip(pe.coff.section_names(image)) {
+        let permissions = coff::permissions(header);
         let address = base + header.virtual_address.get(LE).into();
         let offset = u64::from(header.pointer_to_raw_data.get(LE));
         let raw_size = if offset == 0 { 0 } else { u64::from(header.size_of_raw_data.get(LE)) };
@@ -154,42 +140,4 @@ fn is_metadata(pe: &Pe, name: &str, address: Address) -> bool {
         }
     };
     pe.directory(directory).is_some_and(|table| table.start == address)
-}
-
-fn read_symbols(image: &mut Builder, pe: &Pe) {
-    let (symbols, strings) = pe.symbol_table();
-    let mut index = 0;
-    while let Some(symbol) = symbols.get(index) {
-        index += 1 + usize::from(symbol.number_of_aux_symbols());
-        let global = symbol.storage_class() == pe::IMAGE_SYM_CLASS_EXTERNAL;
-        let section = symbol.section().and_then(|section| pe.sections.get(section.0.checked_sub(1)?));
-        let Some(section) =
-            section.filter(|_| global || symbol.storage_class() == pe::IMAGE_SYM_CLASS_STATIC)
-        else {
-            continue;
-        };
-        let name = match symbol.raw_name() {
-            [0, 0, 0, 0, offset @ ..] => image.allowance.text_in(strings, u32::from_le_bytes(*offset).into()),
-            short => image.allowance.text(short),
-        };
-        let address = image.base + section.virtual_address.get(LE).into() + symbol.value().into();
-        // Each object's share of a section has a symbol named like the section.
-        let Some(name) = name.filter(|name| !name.starts_with('.') && image.is_mapped(address)) else {
-            continue;
-        };
-        let kind = match image.is_code(address) {
-            true if symbol.derived_type() == pe::IMAGE_SYM_DTYPE_FUNCTION => SymbolKind::Function,
-            true => SymbolKind::Label,
-            false => SymbolKind::Data,
-        };
-        let name = if image.target.arch == crate::Arch::X86 { names::undecorate(name) } else { name };
-        image.symbols.push(Symbol {
-            address,
-            size: 0,
-            name,
-            kind,
-            source: SymbolSource::SymbolTable,
-            global,
-        });
-    }
 }

@@ -1,6 +1,5 @@
 //! Relocatable objects and kernel modules, which the loader has to link itself.
 
-mod fields;
 mod rules;
 
 use object::elf;
@@ -9,72 +8,51 @@ use rustc_hash::FxHashMap;
 
 use self::rules::{Base, Rule, Subject};
 use super::headers::{Elf, SectionHeader, Sym};
-use super::relocations::Resolved;
 use super::sections;
 use super::symbols::Table;
-use crate::builder::{Builder, Mapping};
-use crate::memory::Contents;
-use crate::{Address, Arch, Permissions, Section, SectionKind, SymbolSource};
+use crate::builder::Builder;
+use crate::linker::{Got, Part, Resolved, Spare, UNRESOLVED, pages_between};
+use crate::{Address, Arch, Section, SymbolSource};
 
 /// A section lies at this address plus its offset in the file, as in radare2.
 const BASE: Address = Address(0x0800_0000);
-const READ_WRITE: Permissions = Permissions { read: true, write: true, execute: false };
-
-/// Addresses after the file's, for what it does not hold: zeroed sections, common symbols and a GOT.
-struct Spare(Address);
-
-impl Spare {
-    fn take(&mut self, size: u64) -> Address {
-        let start = Address((self.0 + 63).0 & !63);
-        self.0 = start + size.min(u32::MAX.into());
-        start
-    }
-}
 
 pub(super) fn load(image: &mut Builder, elf: &Elf) {
-    let mut spare = Spare(BASE + elf.data.len() as u64);
+    let file_end = BASE + elf.data.len() as u64;
+    let mut spare = Spare(file_end);
     let place = |header: &SectionHeader| match header.kind {
         elf::SHT_NOBITS => spare.take(header.size),
         _ => BASE + header.offset,
     };
     let places: Vec<_> = elf.sections.iter().map(place).collect();
     let table = Table::of_file(elf).unwrap_or(Table { symbols: Vec::new(), strings: &[] });
-    let commons_start = spare.take(0);
-    let addresses: Vec<_> = (table.symbols.iter())
-        .map(|symbol| match symbol.section {
-            elf::SHN_UNDEF => None,
-            elf::SHN_ABS => Some(Address(symbol.value)),
-            elf::SHN_COMMON => Some(spare.take(symbol.size)),
-            index => places.get(usize::from(index.0)).map(|start| *start + symbol.value),
-        })
-        .collect();
-    let commons = Section::claim(
-        "COMMON".into(),
-        commons_start,
-        spare.0 - commons_start,
-        SectionKind::Uninitialized,
-        READ_WRITE,
-    );
+    let sizes = table.symbols.iter().map(|symbol| (symbol.section == elf::SHN_COMMON).then_some(symbol.size));
+    let (commons, common_addresses) = spare.take_commons(sizes);
 
     let tables = relocation_tables(image, elf);
     let entries = tables.iter().flat_map(|(_, entries)| entries);
-    let got_entries =
-        entries.filter_map(|entry| rules::rule(elf.machine, entry.r_type)).filter(|rule| rule.uses_got());
-    let got_size = (got_entries.count() * image.word) as u64;
-    let got = Section::claim(".got".into(), spare.take(got_size), got_size, SectionKind::Got, READ_WRITE);
-    let got_start = got.range.start;
+    let rules = entries.filter_map(|entry| rules::rule(elf.machine, entry.r_type));
+    let slot_count = rules.filter(|rule| rule.uses_got()).count();
 
-    let mut listed = sections::listed(image, elf, |index| places[index]);
-    listed.extend([commons, got]);
-    map(image, listed, BASE + elf.data.len() as u64);
+    let part = |section: Section| Part {
+        offset: (section.range.start < file_end).then(|| section.range.start - BASE),
+        section,
+    };
+    let listed = sections::listed(image, elf, |index| places[index]);
+    let got = Got::map(image, listed.into_iter().map(part).chain([commons]).collect(), spare, slot_count);
+    let got_start = got.start;
 
-    let mut linker =
-        Linker { elf, table: &table, symbols: Vec::new(), got: got_start, slots: FxHashMap::default() };
-    for (symbol, address) in table.symbols.iter().zip(addresses) {
+    let mut linker = Linker { elf, table: &table, symbols: Vec::new(), got };
+    for (symbol, common) in table.symbols.iter().zip(common_addresses) {
+        let address = match symbol.section {
+            elf::SHN_UNDEF | elf::SHN_COMMON => common,
+            elf::SHN_ABS => Some(Address(symbol.value)),
+            index => places.get(usize::from(index.0)).map(|start| *start + symbol.value),
+        };
         let resolved = linker.resolve(image, symbol, address);
         linker.symbols.push(resolved);
     }
-    if got_size > 0 {
+    if slot_count > 0 {
         image.global_pointer = Some(got_start);
     }
     for (header, entries) in &tables {
@@ -94,32 +72,11 @@ fn relocation_tables<'a>(image: &Builder, elf: &'a Elf) -> Vec<(&'a SectionHeade
         .collect()
 }
 
-fn map(image: &mut Builder, sections: Vec<Section>, file_end: Address) {
-    let mappings =
-        sections.iter().filter(|section| section.kind != SectionKind::Unmapped).map(|section| Mapping {
-            name: section.name.clone(),
-            address: section.range.start,
-            size: section.size(),
-            offset: section.range.start - BASE,
-            file_size: if section.range.start < file_end { section.size() } else { 0 },
-            permissions: section.permissions,
-        });
-    image.map(mappings.collect());
-    let got = sections.last().map(|got| got.range.clone()).unwrap_or_default();
-    if let Some(segment) = image.segments.iter_mut().find(|segment| segment.range == got) {
-        segment.contents = Contents::Owned(vec![0; segment.size() as usize]);
-        image.constant_ranges.push(got);
-    }
-    image.set_sections(sections);
-}
-
 struct Linker<'a> {
     elf: &'a Elf<'a>,
     table: &'a Table<'a>,
     symbols: Vec<Resolved>,
-    got: Address,
-    /// The GOT slot that holds each address.
-    slots: FxHashMap<Address, Address>,
+    got: Got,
 }
 
 impl Linker<'_> {
@@ -135,7 +92,7 @@ impl Linker<'_> {
                     "_GLOBAL_OFFSET_TABLE_" | "_gp_disp" | "__gnu_local_gp" | ".TOC."
                 ) =>
             {
-                Resolved::At(self.got)
+                Resolved::At(self.got.start)
             }
             Some(import) => Resolved::Import(image.add_extern(import)),
             None => Resolved::At(Address(0)),
@@ -148,7 +105,7 @@ impl Linker<'_> {
         for (index, entry) in entries.iter().enumerate() {
             let Some(rule) = rules::rule(self.elf.machine, entry.r_type) else {
                 if !rules::is_harmless(self.elf.machine, entry.r_type) {
-                    image.problem(format!("Relocations of type {} are not applied.", entry.r_type.0));
+                    image.unapplied(entry.r_type.0);
                 }
                 continue;
             };
@@ -162,7 +119,7 @@ impl Linker<'_> {
                 .and_then(|addend| self.apply(image, rule, place, entry.r_sym as usize, addend, &mut highs))
                 .is_none()
             {
-                image.problem("Some relocations name a symbol or an address that the file does not have.");
+                image.problem(UNRESOLVED);
             }
         }
     }
@@ -195,15 +152,6 @@ impl Linker<'_> {
             && self.table.symbols.get(symbol).is_some_and(|symbol| symbol.bind == elf::STB_LOCAL)
     }
 
-    fn slot_for(&mut self, image: &mut Builder, symbol: Resolved, address: Address) -> Option<Address> {
-        let next = self.got + (self.slots.len() * image.word) as u64;
-        let slot = *self.slots.entry(address).or_insert(next);
-        if slot == next {
-            symbol.store(image, slot, 0)?;
-        }
-        Some(slot)
-    }
-
     fn apply(
         &mut self,
         image: &mut Builder,
@@ -217,18 +165,15 @@ impl Linker<'_> {
         if rule.is_pointer(image.word) {
             return symbol.store(image, place, addend);
         }
-        let address = match symbol {
-            Resolved::At(address) => address,
-            Resolved::Import(import) => image.imports[import].address?,
-        };
+        let address = symbol.address(image)?;
         let subject = match rule.subject {
             Subject::Symbol => address.offset(addend),
             Subject::MipsSlot if self.is_mips_page(elf::R_MIPS_GOT16, index) => {
                 let page = Address((address.offset(addend) + 0x8000).0 & !0xffff);
-                self.slot_for(image, Resolved::At(page), page)?
+                self.got.slot_for(image, Resolved::At(page))?
             }
-            Subject::Slot | Subject::MipsSlot => self.slot_for(image, symbol, address)?.offset(addend),
-            Subject::Got => self.got.offset(addend),
+            Subject::Slot | Subject::MipsSlot => self.got.slot_for(image, symbol)?.offset(addend),
+            Subject::Got => self.got.start.offset(addend),
             Subject::Callee => address,
             Subject::HighHalf => Address(*highs.get(&address)?),
         };
@@ -240,9 +185,9 @@ impl Linker<'_> {
             }
             Base::Zero => subject.0,
             Base::Place => subject - place,
-            Base::Page => (subject.0 >> 12).wrapping_sub(place.0 >> 12),
-            Base::Got => subject - self.got,
-            Base::GotPage => subject.0.wrapping_sub(self.got.0 & !0xfff),
+            Base::Page => pages_between(place, subject),
+            Base::Got => subject - self.got.start,
+            Base::GotPage => subject.0.wrapping_sub(self.got.start.0 & !0xfff),
         };
         if self.elf.machine == elf::EM_RISCV && rule.field.is_high() {
             highs.insert(place, value);

@@ -2,7 +2,7 @@
 
 use object::elf::{self, Machine, RelocationType};
 
-use super::fields::Field;
+use crate::linker::Field;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Subject {
@@ -89,21 +89,14 @@ fn relative(field: Field) -> Parts {
     Some((Subject::Symbol, Base::Place, field))
 }
 
-const WORD: Field = Field::Data(4);
-
-/// `width` bits of the value from bit `from` on, put at bit `to` of an instruction.
-const fn bits(from: u8, width: u8, to: u8) -> Field {
-    Field::Bits { from, width, to }
-}
-
 fn x86_64(kind: RelocationType) -> Parts {
     match kind {
         elf::R_X86_64_64 => absolute(Field::Data(8)),
-        elf::R_X86_64_32 | elf::R_X86_64_32S => absolute(WORD),
-        elf::R_X86_64_PC32 | elf::R_X86_64_PLT32 => relative(WORD),
+        elf::R_X86_64_32 | elf::R_X86_64_32S => absolute(Field::WORD),
+        elf::R_X86_64_PC32 | elf::R_X86_64_PLT32 => relative(Field::WORD),
         elf::R_X86_64_PC64 => relative(Field::Data(8)),
         elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX => {
-            Some((Subject::Slot, Base::Place, WORD))
+            Some((Subject::Slot, Base::Place, Field::WORD))
         }
         _ => None,
     }
@@ -111,25 +104,25 @@ fn x86_64(kind: RelocationType) -> Parts {
 
 fn x86(kind: RelocationType) -> Parts {
     match kind {
-        elf::R_386_32 => absolute(WORD),
-        elf::R_386_PC32 | elf::R_386_PLT32 => relative(WORD),
-        elf::R_386_GOTPC => Some((Subject::Got, Base::Place, WORD)),
-        elf::R_386_GOTOFF => Some((Subject::Symbol, Base::Got, WORD)),
-        elf::R_386_GOT32 | elf::R_386_GOT32X => Some((Subject::Slot, Base::Got, WORD)),
+        elf::R_386_32 => absolute(Field::WORD),
+        elf::R_386_PC32 | elf::R_386_PLT32 => relative(Field::WORD),
+        elf::R_386_GOTPC => Some((Subject::Got, Base::Place, Field::WORD)),
+        elf::R_386_GOTOFF => Some((Subject::Symbol, Base::Got, Field::WORD)),
+        elf::R_386_GOT32 | elf::R_386_GOT32X => Some((Subject::Slot, Base::Got, Field::WORD)),
         _ => None,
     }
 }
 
 fn aarch64(kind: RelocationType) -> Parts {
-    let low = |scale| bits(scale, 12 - scale, 10);
+    let low = |scale| Field::bits(scale, 12 - scale, 10);
     match kind {
         elf::R_AARCH64_ABS64 => absolute(Field::Data(8)),
-        elf::R_AARCH64_ABS32 => absolute(WORD),
+        elf::R_AARCH64_ABS32 => absolute(Field::WORD),
         elf::R_AARCH64_PREL64 => relative(Field::Data(8)),
-        elf::R_AARCH64_PREL32 | elf::R_AARCH64_PLT32 => relative(WORD),
-        elf::R_AARCH64_CALL26 | elf::R_AARCH64_JUMP26 => relative(bits(2, 26, 0)),
-        elf::R_AARCH64_CONDBR19 | elf::R_AARCH64_LD_PREL_LO19 => relative(bits(2, 19, 5)),
-        elf::R_AARCH64_TSTBR14 => relative(bits(2, 14, 5)),
+        elf::R_AARCH64_PREL32 | elf::R_AARCH64_PLT32 => relative(Field::WORD),
+        elf::R_AARCH64_CALL26 | elf::R_AARCH64_JUMP26 => relative(Field::bits(2, 26, 0)),
+        elf::R_AARCH64_CONDBR19 | elf::R_AARCH64_LD_PREL_LO19 => relative(Field::bits(2, 19, 5)),
+        elf::R_AARCH64_TSTBR14 => relative(Field::bits(2, 14, 5)),
         elf::R_AARCH64_ADR_PREL_LO21 => relative(Field::Adr),
         elf::R_AARCH64_ADR_PREL_PG_HI21 | elf::R_AARCH64_ADR_PREL_PG_HI21_NC => {
             Some((Subject::Symbol, Base::Page, Field::Adr))
@@ -139,20 +132,20 @@ fn aarch64(kind: RelocationType) -> Parts {
         elf::R_AARCH64_LDST32_ABS_LO12_NC => absolute(low(2)),
         elf::R_AARCH64_LDST64_ABS_LO12_NC => absolute(low(3)),
         elf::R_AARCH64_LDST128_ABS_LO12_NC => absolute(low(4)),
-        RelocationType(group @ 263..=269) => absolute(bits((group - 263) as u8 / 2 * 16, 16, 5)),
+        RelocationType(group @ 263..=269) => absolute(Field::bits((group - 263) as u8 / 2 * 16, 16, 5)),
         elf::R_AARCH64_ADR_GOT_PAGE => Some((Subject::Slot, Base::Page, Field::Adr)),
         elf::R_AARCH64_LD64_GOT_LO12_NC => Some((Subject::Slot, Base::Zero, low(3))),
-        elf::R_AARCH64_LD64_GOTPAGE_LO15 => Some((Subject::Slot, Base::GotPage, bits(3, 12, 10))),
+        elf::R_AARCH64_LD64_GOTPAGE_LO15 => Some((Subject::Slot, Base::GotPage, Field::bits(3, 12, 10))),
         _ => None,
     }
 }
 
 fn arm(kind: RelocationType) -> Parts {
     match kind {
-        elf::R_ARM_ABS32 | elf::R_ARM_TARGET1 => absolute(WORD),
-        elf::R_ARM_REL32 => relative(WORD),
-        elf::R_ARM_PREL31 => relative(bits(0, 31, 0)),
-        elf::R_ARM_PC24 | elf::R_ARM_PLT32 | elf::R_ARM_JUMP24 => relative(bits(2, 24, 0)),
+        elf::R_ARM_ABS32 | elf::R_ARM_TARGET1 => absolute(Field::WORD),
+        elf::R_ARM_REL32 => relative(Field::WORD),
+        elf::R_ARM_PREL31 => relative(Field::bits(0, 31, 0)),
+        elf::R_ARM_PC24 | elf::R_ARM_PLT32 | elf::R_ARM_JUMP24 => relative(Field::bits(2, 24, 0)),
         elf::R_ARM_CALL => relative(Field::ArmCall),
         elf::R_ARM_THM_PC22 => relative(Field::ThumbCall),
         elf::R_ARM_THM_JUMP24 => relative(Field::ThumbBranch),
@@ -160,45 +153,45 @@ fn arm(kind: RelocationType) -> Parts {
         elf::R_ARM_MOVT_ABS => absolute(Field::ArmMove(16)),
         elf::R_ARM_THM_MOVW_ABS_NC => absolute(Field::ThumbMove(0)),
         elf::R_ARM_THM_MOVT_ABS => absolute(Field::ThumbMove(16)),
-        elf::R_ARM_GOTPC => Some((Subject::Got, Base::Place, WORD)),
-        elf::R_ARM_GOTOFF => Some((Subject::Symbol, Base::Got, WORD)),
-        elf::R_ARM_GOT32 => Some((Subject::Slot, Base::Got, WORD)),
-        elf::R_ARM_GOT_PREL | elf::R_ARM_TARGET2 => Some((Subject::Slot, Base::Place, WORD)),
+        elf::R_ARM_GOTPC => Some((Subject::Got, Base::Place, Field::WORD)),
+        elf::R_ARM_GOTOFF => Some((Subject::Symbol, Base::Got, Field::WORD)),
+        elf::R_ARM_GOT32 => Some((Subject::Slot, Base::Got, Field::WORD)),
+        elf::R_ARM_GOT_PREL | elf::R_ARM_TARGET2 => Some((Subject::Slot, Base::Place, Field::WORD)),
         _ => None,
     }
 }
 
 fn mips(kind: RelocationType) -> Parts {
-    let low = bits(0, 16, 0);
+    let low = Field::bits(0, 16, 0);
     match kind {
-        elf::R_MIPS_32 => absolute(WORD),
+        elf::R_MIPS_32 => absolute(Field::WORD),
         elf::R_MIPS_64 => absolute(Field::Data(8)),
-        elf::R_MIPS_26 => absolute(bits(2, 26, 0)),
+        elf::R_MIPS_26 => absolute(Field::bits(2, 26, 0)),
         elf::R_MIPS_HI16 => absolute(Field::MipsHigh),
         elf::R_MIPS_LO16 => absolute(low),
-        elf::R_MIPS_PC16 => relative(bits(2, 16, 0)),
+        elf::R_MIPS_PC16 => relative(Field::bits(2, 16, 0)),
         // R_MIPS_PC32, which `object` does not name.
-        RelocationType(248) => relative(WORD),
+        RelocationType(248) => relative(Field::WORD),
         elf::R_MIPS_GOT16 => Some((Subject::MipsSlot, Base::Got, low)),
         elf::R_MIPS_CALL16 | elf::R_MIPS_GOT_DISP => Some((Subject::Slot, Base::Got, low)),
         elf::R_MIPS_GPREL16 => Some((Subject::Symbol, Base::Got, low)),
-        elf::R_MIPS_GPREL32 => Some((Subject::Symbol, Base::Got, WORD)),
+        elf::R_MIPS_GPREL32 => Some((Subject::Symbol, Base::Got, Field::WORD)),
         _ => None,
     }
 }
 
 fn powerpc(kind: RelocationType) -> Parts {
     match kind {
-        elf::R_PPC_ADDR32 => absolute(WORD),
+        elf::R_PPC_ADDR32 => absolute(Field::WORD),
         elf::R_PPC64_ADDR64 => absolute(Field::Data(8)),
-        elf::R_PPC_REL32 => relative(WORD),
+        elf::R_PPC_REL32 => relative(Field::WORD),
         elf::R_PPC_ADDR16_LO => absolute(Field::Data(2)),
         elf::R_PPC_ADDR16_HA => absolute(Field::PowerPcHigh),
         elf::R_PPC_REL16_LO => relative(Field::Data(2)),
         elf::R_PPC_REL16_HA => relative(Field::PowerPcHigh),
-        elf::R_PPC_REL24 | elf::R_PPC_LOCAL24PC => relative(bits(2, 24, 2)),
-        elf::R_PPC_PLTREL24 => Some((Subject::Callee, Base::Place, bits(2, 24, 2))),
-        elf::R_PPC_REL14 => relative(bits(2, 14, 2)),
+        elf::R_PPC_REL24 | elf::R_PPC_LOCAL24PC => relative(Field::bits(2, 24, 2)),
+        elf::R_PPC_PLTREL24 => Some((Subject::Callee, Base::Place, Field::bits(2, 24, 2))),
+        elf::R_PPC_REL14 => relative(Field::bits(2, 14, 2)),
         elf::R_PPC_GOT16 => Some((Subject::Slot, Base::Got, Field::Data(2))),
         _ => None,
     }
@@ -215,20 +208,20 @@ fn riscv(kind: RelocationType) -> Parts {
         &[(5, 1, 2), (1, 3, 3), (7, 1, 6), (6, 1, 7), (10, 1, 8), (8, 2, 9), (4, 1, 11), (11, 1, 12)],
     );
     match kind {
-        elf::R_RISCV_32 | elf::R_RISCV_SET32 => absolute(WORD),
+        elf::R_RISCV_32 | elf::R_RISCV_SET32 => absolute(Field::WORD),
         elf::R_RISCV_64 => absolute(Field::Data(8)),
-        elf::R_RISCV_32_PCREL | elf::R_RISCV_PLT32 => relative(WORD),
+        elf::R_RISCV_32_PCREL | elf::R_RISCV_PLT32 => relative(Field::WORD),
         elf::R_RISCV_BRANCH => relative(BRANCH),
         elf::R_RISCV_JAL => relative(JUMP),
         elf::R_RISCV_RVC_BRANCH => relative(SHORT_BRANCH),
         elf::R_RISCV_RVC_JUMP => relative(SHORT_JUMP),
         elf::R_RISCV_CALL | elf::R_RISCV_CALL_PLT => relative(Field::RiscVCall),
         elf::R_RISCV_HI20 => absolute(Field::RiscVHigh),
-        elf::R_RISCV_LO12_I => absolute(bits(0, 12, 20)),
+        elf::R_RISCV_LO12_I => absolute(Field::bits(0, 12, 20)),
         elf::R_RISCV_LO12_S => absolute(STORE),
         elf::R_RISCV_PCREL_HI20 => relative(Field::RiscVHigh),
         elf::R_RISCV_GOT_HI20 => Some((Subject::Slot, Base::Place, Field::RiscVHigh)),
-        elf::R_RISCV_PCREL_LO12_I => Some((Subject::HighHalf, Base::Zero, bits(0, 12, 20))),
+        elf::R_RISCV_PCREL_LO12_I => Some((Subject::HighHalf, Base::Zero, Field::bits(0, 12, 20))),
         elf::R_RISCV_PCREL_LO12_S => Some((Subject::HighHalf, Base::Zero, STORE)),
         RelocationType(add @ 33..=36) => absolute(Field::Add(1 << (add - 33))),
         RelocationType(subtract @ 37..=40) => absolute(Field::Subtract(1 << (subtract - 37))),

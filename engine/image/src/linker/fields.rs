@@ -13,7 +13,7 @@ const THUMB_MOVE: &Runs = &[(0, 8, 0), (8, 3, 12), (11, 1, 26), (12, 4, 16)];
 const THUMB_BRANCH: &Runs = &[(1, 11, 0), (12, 10, 16), (22, 1, 11), (23, 1, 13), (24, 1, 26)];
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Field {
+pub(crate) enum Field {
     /// An integer of this many bytes.
     Data(usize),
     Add(usize),
@@ -26,6 +26,8 @@ pub(super) enum Field {
     /// In an instruction of this many bytes.
     Scattered(usize, &'static Runs),
     Adr,
+    /// The low 12 bits of an address in AArch64's `add`, or in a load or store, which scales them.
+    PageOffset,
     /// `movw` or `movt`, which takes the value from this bit on.
     ArmMove(u8),
     ThumbMove(u8),
@@ -62,6 +64,15 @@ fn flip_thumb_bits(value: u64) -> u64 {
     if value >> 24 & 1 == 0 { value ^ 3 << 22 } else { value }
 }
 
+fn page_offset(instruction: u64) -> [(u8, u8, u8); 1] {
+    let scale = match instruction & 0x3b00_0000 {
+        0x3900_0000 if instruction & 0x0480_0000 == 0x0480_0000 => 4,
+        0x3900_0000 => (instruction >> 30) as u8,
+        _ => 0,
+    };
+    [(scale, 12 - scale, 10)]
+}
+
 fn thumb_instruction(image: &Image, place: Address) -> Option<u64> {
     Some(image.read_uint(place, 2)? << 16 | image.read_uint(place + 2, 2)?)
 }
@@ -83,6 +94,13 @@ fn patch_thumb(image: &mut Builder, place: Address, value: u64, runs: &Runs) -> 
 }
 
 impl Field {
+    pub const WORD: Self = Self::Data(4);
+
+    /// `width` bits of the value from bit `from` on, put at bit `to` of an instruction.
+    pub const fn bits(from: u8, width: u8, to: u8) -> Self {
+        Self::Bits { from, width, to }
+    }
+
     pub fn is_high(self) -> bool {
         matches!(self, Self::MipsHigh | Self::RiscVHigh)
     }
@@ -94,6 +112,8 @@ impl Field {
             Self::Data(8) => image.read_uint(place, 8)? as i64,
             Self::Data(4) => i64::from(word()? as i32),
             Self::Bits { from, width, to } => gather(word()?, &[(from, width, to)]),
+            Self::Adr => gather(word()?, ADR),
+            Self::PageOffset => gather(word()?, &page_offset(word()?)),
             Self::MipsHigh => i64::from(word()? as i16),
             Self::ArmMove(_) => gather(word()?, ARM_MOVE),
             Self::ThumbMove(_) => gather(thumb_instruction(image, place)?, THUMB_MOVE),
@@ -115,6 +135,7 @@ impl Field {
             Self::Bits { from, width, to } => patch(image, place, 4, value, &[(from, width, to)]),
             Self::Scattered(size, runs) => patch(image, place, size, value, runs),
             Self::Adr => patch(image, place, 4, value, ADR),
+            Self::PageOffset => patch(image, place, 4, value, &page_offset(image.read_uint(place, 4)?)),
             Self::ArmMove(from) => patch(image, place, 4, value >> from, ARM_MOVE),
             Self::ThumbMove(from) => patch_thumb(image, place, value >> from, THUMB_MOVE),
             Self::ThumbBranch => patch_thumb(image, place, flip_thumb_bits(value), THUMB_BRANCH),
