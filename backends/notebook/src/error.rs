@@ -3,9 +3,10 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use rusqlite::Error::{FromSqlConversionFailure, InvalidColumnType};
 use rusqlite::ErrorCode;
 
-use crate::FORMAT_VERSION;
+use crate::store::FORMAT_VERSION;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -51,6 +52,8 @@ pub(crate) enum Fault {
     Json(#[from] serde_json::Error),
     #[error("it is a database of some other program")]
     Foreign,
+    #[error("its revisions do not fit together")]
+    BrokenHistory,
     #[error("format {0}")]
     Newer(i64),
     #[error(transparent)]
@@ -63,9 +66,10 @@ impl Fault {
         match self {
             Self::Refused(error) => error,
             Self::Newer(found) => Error::Newer { path, found },
-            Self::Json(_) | Self::Foreign => Error::Damaged { path, cause },
+            Self::Json(_) | Self::Foreign | Self::BrokenHistory => Error::Damaged { path, cause },
             Self::Io(error) if error.kind() == io::ErrorKind::StorageFull => Error::DiskFull { path },
             Self::Io(_) => Error::Storage { path, cause },
+            Self::Sql(InvalidColumnType(..) | FromSqlConversionFailure(..)) => Error::Damaged { path, cause },
             Self::Sql(error) => match error.sqlite_error_code() {
                 Some(ErrorCode::DiskFull) => Error::DiskFull { path },
                 Some(ErrorCode::DatabaseBusy) => Error::Busy { path },

@@ -36,7 +36,7 @@ pub struct Revision {
     pub revision: u64,
     /// UTC, like `2027-01-02T04:05:06Z`.
     pub time: String,
-    /// The name of an [`Action`].
+    /// `edit`, `undo`, `redo` or `rollback`.
     pub action: String,
     /// For an undo or redo, that of the edit.
     pub summary: String,
@@ -111,6 +111,9 @@ impl Notebook {
                 Action::Undo => now.next_undo.ok_or(Error::NothingToUndo)?,
                 _ => now.next_redo.ok_or(Error::NothingToRedo)?,
             };
+            if !(1..=newest).contains(&inverted) {
+                return Err(Fault::BrokenHistory);
+            }
             let summary = links(connection, inverted)?.summary;
             let mut next = Links { summary: summary.clone(), ..links(connection, inverted - 1)? };
             *(if action == Action::Undo { &mut next.next_redo } else { &mut next.next_undo }) =

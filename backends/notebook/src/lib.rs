@@ -13,7 +13,6 @@ mod store;
 
 pub use entry::{Bytes, Change, Entry, Key, Kind, Patch, Variable};
 pub use error::Error;
-pub use history::{Action, Checkpoint, Revision};
+pub use history::{Checkpoint, Revision};
 pub use notebook::{Committed, Notebook};
 pub use snapshot::{Draft, Snapshot};
-pub use store::FORMAT_VERSION;

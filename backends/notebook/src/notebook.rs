@@ -9,8 +9,9 @@ use parking_lot::Mutex;
 use rusqlite::Connection;
 
 use crate::error::Fault;
+use crate::history::{self, Action};
 use crate::store::{self, Row};
-use crate::{Action, Change, Draft, Entry, Error, Snapshot, history};
+use crate::{Change, Draft, Entry, Error, Snapshot};
 
 pub struct Notebook {
     path: PathBuf,

@@ -119,7 +119,10 @@ pub fn has_schema(connection: &Connection) -> Result<bool, Fault> {
 
 pub fn newest_revision(connection: &Connection) -> Result<u64, Fault> {
     let mut query = connection.prepare_cached("SELECT coalesce(max(revision), 0) FROM revisions")?;
-    Ok(query.query_row([], |row| row.get::<_, i64>(0))? as u64)
+    match query.query_row([], |row| row.get::<_, i64>(0))? {
+        newest @ 0.. if newest < i64::MAX => Ok(newest as u64),
+        _ => Err(Fault::BrokenHistory),
+    }
 }
 
 /// Hands over every entry, a batch at a time.

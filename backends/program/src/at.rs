@@ -189,10 +189,6 @@ pub fn spelled_address(name: &str) -> Option<Address> {
     u64::from_str_radix(digits.trim_start_matches("0x"), 16).ok().filter(|_| is_number).map(Address)
 }
 
-pub(crate) fn spells_address(name: &str) -> bool {
-    spelled_address(name).is_some()
-}
-
 impl From<Address> for At {
     fn from(address: Address) -> Self {
         Self::Address(address)

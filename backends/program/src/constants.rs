@@ -3,7 +3,7 @@
 use regate_image::Endian;
 
 /// One of an algorithm's 32-bit words is enough to name it.
-pub const KNOWN_WORDS: &[(u32, &str)] = &[
+const KNOWN_WORDS: &[(u32, &str)] = &[
     (0x9e37_79b9, "TEA or a golden-ratio hash"),
     (0x61c8_8647, "TEA or a golden-ratio hash"),
     (0xc6ef_3720, "TEA decryption"),

@@ -7,7 +7,6 @@ use itertools::Itertools;
 use regate_analysis::{Disassembler, Function, Instruction, ReferenceKind};
 use regate_image::{Address, Mode};
 use regate_kit::{Result, text};
-
 use serde::Serialize;
 
 use crate::verbs::InstructionRow;

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use regate_image::{Address, Image, Symbol, SymbolKind, demangle, demangle_short};
 use regate_kit::{Result, text};
 
-use crate::{AddressSpace, Program};
+use crate::{AddressSpace, Program, spelled_address};
 
 /// Where other tools put a program that has no fixed address.
 const FOREIGN_BASES: [(u64, &str); 4] =
@@ -128,7 +128,7 @@ impl AddressSpace for Program {
             &|| self.symbols_demangled_as(name),
         ];
         // A name that spells an address, such as `sub_401000`, is not worth a search.
-        let slower = slower.iter().filter(|_| !crate::at::spells_address(name));
+        let slower = slower.iter().filter(|_| spelled_address(name).is_none());
         Ok(sources
             .iter()
             .chain(slower)

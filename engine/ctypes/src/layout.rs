@@ -42,14 +42,19 @@ impl Types {
                 None if is_record_name(name) => Err(Error::new(format!(
                     "`{name}` is not defined; declare its fields, or use a pointer to it"
                 ))),
-                None => Err(self.unknown(name)),
+                None => Err(Error::unknown_type(name, None)),
             },
         }
     }
 
     /// Lays out `roots` and all they rest on. An error comes with the name of the definition at fault.
-    pub(crate) fn lay_out(&mut self, roots: &[String]) -> std::result::Result<(), (String, String)> {
-        let needs = self.sort_needs(roots.iter().map(String::as_str));
+    /// `steps` counts the types that it looks at.
+    pub(crate) fn lay_out(
+        &mut self,
+        roots: &[String],
+        steps: &mut usize,
+    ) -> std::result::Result<(), (String, String)> {
+        let needs = self.sort_needs(roots.iter().map(String::as_str), steps);
         let needs =
             needs.map_err(|name| (name.to_owned(), format!("`{name}` contains itself; use a pointer")))?;
         let names: Vec<String> =

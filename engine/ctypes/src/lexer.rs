@@ -77,7 +77,8 @@ fn blank_length(rest: &str, first: char, line: u32) -> Result<Option<usize>> {
 }
 
 fn is_word_part(c: char) -> bool {
-    c.is_alphanumeric() || matches!(c, '_' | '$')
+    // With the accents that macOS stores apart from their letters.
+    c.is_alphanumeric() || matches!(c, '_' | '$' | '\u{300}'..='\u{36f}')
 }
 
 fn token(rest: &str, first: char) -> (TokenKind, usize) {
@@ -94,12 +95,16 @@ fn token(rest: &str, first: char) -> (TokenKind, usize) {
     }
     if matches!(first, '"' | '\'') {
         let mut escaped = false;
-        for (index, c) in rest.char_indices().skip(1).take_while(|(_, c)| *c != '\n') {
+        for (index, c) in rest.char_indices().skip(1) {
             if c == first && !escaped {
                 return (if first == '"' { TokenKind::String } else { TokenKind::Character }, index + 1);
+            } else if c == '\n' && !escaped {
+                // As in GCC, a quote that is not closed takes the rest of its line.
+                return (TokenKind::Symbol, index);
             }
             escaped = c == '\\' && !escaped;
         }
+        return (TokenKind::Symbol, rest.len());
     }
     let long = LONG_SYMBOLS.iter().find(|symbol| rest.starts_with(**symbol));
     (TokenKind::Symbol, long.map_or(first.len_utf8(), |symbol| symbol.len()))

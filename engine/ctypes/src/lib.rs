@@ -37,6 +37,14 @@ impl Error {
     fn at(line: u32, message: impl Into<String>) -> Self {
         Self { line: Some(line), message: message.into() }
     }
+
+    fn unknown_type(name: &str, alike: Option<&Definition>) -> Self {
+        let advice = match alike {
+            Some(alike) => format!("did you mean `{}`?", alike.name),
+            None => "declare it too (`#include` is not followed)".into(),
+        };
+        Self::new(format!("the type `{name}` is unknown; {advice}"))
+    }
 }
 
 type Result<T> = std::result::Result<T, Error>;

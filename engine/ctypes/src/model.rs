@@ -186,6 +186,19 @@ impl Type {
             Self::Function(signature) => signature.names(),
         }
     }
+
+    /// What it costs to copy or walk it: 1 for each part, and more for a long name.
+    pub(crate) fn weight(&self) -> usize {
+        1 + match self {
+            Self::Void | Self::Scalar(_) => 0,
+            Self::Named { name } => name_weight(name),
+            Self::Pointer { to: inner } | Self::Array { of: inner, .. } => inner.weight(),
+            Self::Function(signature) => {
+                let names = signature.parameters.iter().flat_map(|parameter| &parameter.name);
+                signature.parts().map(Self::weight).chain(names.map(|name| name_weight(name))).sum()
+            }
+        }
+    }
 }
 
 impl Signature {
@@ -212,6 +225,15 @@ impl Definition {
             Body::Enum { .. } | Body::Constant { .. } => Vec::new(),
         }
     }
+
+    pub(crate) fn weight(&self) -> usize {
+        let values = if let Body::Enum { values, .. } = &self.body { values.len() } else { 0 };
+        1 + values + self.parts().into_iter().map(Type::weight).sum::<usize>()
+    }
+}
+
+pub(crate) fn name_weight(name: &str) -> usize {
+    name.len() / 32
 }
 
 pub(crate) fn is_record_name(name: &str) -> bool {

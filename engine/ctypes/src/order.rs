@@ -29,6 +29,7 @@ impl Types {
     pub(crate) fn sort_needs<'a>(
         &'a self,
         roots: impl IntoIterator<Item = &'a str>,
+        steps: &mut usize,
     ) -> Result<Vec<Need<'a>>, &'a str> {
         let (mut sorted, mut finished) = (Vec::new(), FxHashMap::default());
         for name in roots {
@@ -44,6 +45,7 @@ impl Types {
                     None => {
                         finished.insert(need, false);
                         stack.push((need, true));
+                        *steps += self.get(need.name).map_or(0, Definition::weight);
                         stack.extend(self.needs_of(need).into_iter().rev().map(|inner| (inner, false)));
                     }
                 }
@@ -79,7 +81,7 @@ impl Types {
     /// The definitions of `roots` and of all they use, built-in ones too. Each comes after those it needs,
     /// provided that every struct and union is first declared empty.
     pub fn ordered<'a>(&'a self, roots: impl IntoIterator<Item = &'a str>) -> Vec<&'a Definition> {
-        let needs = self.sort_needs(self.reachable(roots)).unwrap_or_default();
+        let needs = self.sort_needs(self.reachable(roots), &mut 0).unwrap_or_default();
         let written = |need: Need<'a>| {
             self.get(need.name).filter(|found| need.size == matches!(found.body, Body::Record(_)))
         };

@@ -41,22 +41,12 @@ impl Type {
     pub fn declare(&self, name: &str) -> String {
         declare(self, name.into(), Style::Source)
     }
-
-    /// Like [`declare`](Self::declare), without calling conventions and `noreturn`.
-    pub fn declare_plain(&self, name: &str) -> String {
-        declare(self, name.into(), Style::Plain)
-    }
 }
 
 impl Signature {
     /// Like `int __stdcall name(char *path)`, without `;`.
     pub fn declare(&self, name: &str) -> String {
         Type::Function(Box::new(self.clone())).declare(name)
-    }
-
-    /// Like [`declare`](Self::declare), without calling conventions and `noreturn`.
-    pub fn declare_plain(&self, name: &str) -> String {
-        Type::Function(Box::new(self.clone())).declare_plain(name)
     }
 }
 

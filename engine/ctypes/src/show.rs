@@ -67,7 +67,7 @@ impl<'a> Viewer<'a> {
 
     /// `None` once there is no room for more.
     fn visit(&mut self, ctype: &Type, offset: u64, path: &str, depth: usize) -> Option<()> {
-        self.steps_left = self.steps_left.checked_sub(1)?;
+        self.steps_left = self.steps_left.checked_sub(1 + path.len() / 256)?;
         let types = self.types;
         let resolved = types.resolve(ctype);
         match (resolved, types.body_of(resolved)) {
@@ -84,7 +84,9 @@ impl<'a> Viewer<'a> {
                 let offset = offset + field.offset;
                 match field.bits {
                     None => self.visit(&field.ctype, offset, &path, depth + 1),
-                    Some(_) if field.name.is_none() => Some(()),
+                    Some(_) if field.name.is_none() => {
+                        self.steps_left.checked_sub(1).map(|left| self.steps_left = left)
+                    }
                     bits => {
                         let value = self.number(&field.ctype, self.slice(offset, field.size)?, bits)?;
                         self.push(offset, &path, &field.ctype, value)

@@ -13,6 +13,8 @@ use crate::{Body, Definition, Error, Layout, Prototype, Result, Scalar, Type};
 
 /// The most text that one call declares.
 const MAX_TEXT: usize = 8 << 20;
+/// Real typedefs rest on a few others. While a header is being read, they may still form a circle.
+const LONGEST_TYPEDEF_CHAIN: usize = 64;
 
 /// Every definition in it is laid out, and every name that one uses is defined or an opaque struct or union.
 #[derive(Clone, Debug)]
@@ -66,8 +68,8 @@ impl Types {
     fn read(&self, text: &str, mode: Mode) -> Result<Declared> {
         let source = preprocess(text, self)?;
         let mut parser = Parser::new(&source.tokens, self);
-        parser.header(mode)?;
-        parser.constants(&source.macros);
+        let outcome = parser.header(mode).map(|()| parser.constants(&source.macros));
+        parser.unless_exhausted(outcome)?;
         let Parser { types, defined, mut functions, warnings, .. } = parser;
         let (mut types, mut warnings) = (types.into_owned(), [source.warnings.clone(), warnings].concat());
         types.settle().map_err(|(culprit, message)| Error {
@@ -75,12 +77,15 @@ impl Types {
             message,
         })?;
         functions.retain(|function| {
-            let problem = types.check_names(function.signature.names()).err();
+            let problem =
+                types.first_unknown(function.signature.names()).map(|name| Error::unknown_type(name, None));
             let name = function.name.as_deref().unwrap_or_default();
             problem
                 .map(|problem| warnings.push(format!("skipped the function `{name}`: {problem}")))
                 .is_none()
         });
+        let mut warned = FxHashSet::default();
+        warnings.retain(|warning| warned.insert(warning.clone()));
         let mut seen = FxHashSet::default();
         let mut names: Vec<String> = defined.into_iter().map(|(name, _)| name).collect();
         names.retain(|name| {
@@ -96,26 +101,19 @@ impl Types {
             let used = definition.parts().into_iter().flat_map(Type::names);
             self.check_names(used).map_err(|error| (name.clone(), format!("in `{name}`, {error}")))?;
         }
-        self.lay_out(&self.definitions.keys().map(|name| name.to_string()).collect::<Vec<_>>())
+        self.lay_out(&self.definitions.keys().map(|name| name.to_string()).collect::<Vec<_>>(), &mut 0)
+    }
+
+    fn first_unknown<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+        let is_type = |found: &Definition| !matches!(found.body, Body::Constant { .. });
+        names.into_iter().find(|name| !is_record_name(name) && !self.get(name).is_some_and(is_type))
     }
 
     fn check_names<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Result<()> {
-        let is_type = |found: &Definition| !matches!(found.body, Body::Constant { .. });
-        let mut unknown =
-            names.into_iter().filter(|name| !is_record_name(name) && !self.get(name).is_some_and(is_type));
-        unknown.next().map_or(Ok(()), |name| Err(self.unknown(name)))
-    }
-
-    pub(crate) fn unknown(&self, name: &str) -> Error {
-        let alike = self
-            .definitions
-            .values()
-            .find(|found| found.name != name && found.identifier().eq_ignore_ascii_case(name));
-        let advice = match alike {
-            Some(alike) => format!("did you mean `{}`?", alike.name),
-            None => "declare it too (`#include` is not followed)".into(),
-        };
-        Error::new(format!("the type `{name}` is unknown; {advice}"))
+        let Some(name) = self.first_unknown(names) else { return Ok(()) };
+        let is_alike =
+            |found: &&Definition| found.name != name && found.identifier().eq_ignore_ascii_case(name);
+        Err(Error::unknown_type(name, self.definitions.values().map(Arc::as_ref).find(is_alike)))
     }
 
     fn parse_declaration(&self, text: &str) -> Result<(Option<String>, Type)> {
@@ -166,8 +164,7 @@ impl Types {
 
     /// The type behind any typedefs.
     pub fn resolve<'a>(&'a self, mut ctype: &'a Type) -> &'a Type {
-        // While a header is being read, typedefs may still form a circle.
-        for _ in 0..self.definitions.len() {
+        for _ in 0..LONGEST_TYPEDEF_CHAIN {
             let Some(Body::Typedef { ctype: inner, .. }) = self.body_of(ctype) else { break };
             ctype = inner;
         }

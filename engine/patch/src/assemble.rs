@@ -193,7 +193,8 @@ impl Site<'_> {
                 "`{statement}` needs a literal pool; build the value with instructions"
             )));
         }
-        if mnemonic == "movsxd" && !operands.to_lowercase().contains("dword") && operands.contains('[') {
+        let reads_memory = operands.split_once(',').is_some_and(|(_, source)| source.contains('['));
+        if mnemonic == "movsxd" && reads_memory && !operands.to_lowercase().contains("dword") {
             // The assembler would read one byte.
             return self.with_addresses(&statement.replacen(',', ", dword ptr ", 1), resolve);
         }

@@ -302,7 +302,7 @@ fn shape(operands: &str) -> String {
 /// An edit distance, in which a wrong bit of a number costs least and a missing operand most.
 fn distance(wanted: &[Term], made: &[Term], origin: i128, bits: u32) -> u32 {
     const MISSING: u32 = 100;
-    let signed = |number: i128| (number - origin) << (128 - bits) >> (128 - bits);
+    let signed = |number: i128| number.wrapping_sub(origin) << (128 - bits) >> (128 - bits);
     let replacing = |a: &Term, b: &Term| match (a, b) {
         (Term::Number(a), Term::Number(b)) => {
             // A sign is either part of a two's complement or a bit of its own.

@@ -1,16 +1,16 @@
 //! `annotations`: the notebook, read back.
 
-use std::fmt;
 use std::ops::Range;
 
 use itertools::Itertools;
 use regate_image::Address;
-use regate_kit::{Call, Effect, Filter, Many, Page, Paging, Result, Tool};
+use regate_kit::{Call, Effect, Many, Page, Result, Tool};
 use regate_notebook::{Entry, Kind, Snapshot};
 use regate_program::{At, Binary};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
+use super::query::{AtRevision, Query};
 use super::rows::{self, EntryRow};
 use crate::Native;
 
@@ -30,26 +30,8 @@ struct Arguments {
     /// A function's entry gives all within it
     #[serde(default)]
     at: Many<At>,
-    #[serde(default)]
-    filter: Filter,
-    /// Only changes after this revision
-    since: Option<u64>,
     #[serde(flatten)]
-    paging: Paging,
-}
-
-/// A page of what the notebook held at one revision.
-#[derive(Serialize, JsonSchema)]
-pub struct AtRevision<T> {
-    pub revision: u64,
-    #[serde(flatten)]
-    pub page: Page<T>,
-}
-
-impl<T: fmt::Display> fmt::Display for AtRevision<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Notebook at revision {}.\n{}", self.revision, self.page)
-    }
+    query: Query,
 }
 
 fn ranges_of(binary: &Binary, places: &[At]) -> Result<Vec<Range<Address>>> {
@@ -84,7 +66,8 @@ fn candidates<'a>(notes: &'a Snapshot, kinds: &[Kind], ranges: &[Range<Address>]
 }
 
 fn annotations(native: &Native, call: &Call, arguments: Arguments) -> Result<AtRevision<EntryRow>> {
-    let Arguments { binary, kind: kinds, at, filter, since, paging } = arguments;
+    let Arguments { binary, kind: kinds, at, query } = arguments;
+    let (filter, paging) = (&query.filter, query.paging);
     let binary = native.library.binary(&binary)?;
     let (notes, ranges, program) = (binary.notes(), ranges_of(&binary, &at)?, binary.program().ok());
     let is_wanted = |entry: &Entry| {
@@ -94,8 +77,7 @@ fn annotations(native: &Native, call: &Call, arguments: Arguments) -> Result<AtR
             && (filter.matches_all() || filter.matches(&rows::content(entry)))
     };
     let row = |entry| EntryRow::of(entry, program.as_ref());
-    let page = if let Some(since) = since {
-        let mut changes = binary.notebook().changes_between(since, notes.revision())?;
+    let page = if let Some(mut changes) = query.changes(&binary)? {
         changes.retain(|change| is_wanted(change.entry()));
         Page::of(&changes, paging, call.budget(), |change| EntryRow::of_change(change, program.as_ref()))
     } else if kinds.is_empty() && ranges.is_empty() && filter.matches_all() {

@@ -6,6 +6,7 @@ mod archive;
 mod export;
 mod history;
 mod patch;
+mod query;
 mod rows;
 mod script;
 pub mod typed;

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 
 use regate_ctypes::{Body, Definition, Types};
-use regate_kit::{Call, Effect, Explain, Filter, Many, Page, Paging, Result, Tool, text};
+use regate_kit::{Call, Effect, Explain, Many, Page, Result, Tool, text};
 use regate_notebook::Kind;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::annotations::AtRevision;
+use super::query::{AtRevision, Query};
 use crate::Native;
 
 pub fn tool() -> Tool<Native> {
@@ -27,12 +27,8 @@ struct Arguments {
     /// These, and the types they use
     #[serde(default)]
     name: Many<String>,
-    #[serde(default)]
-    filter: Filter,
-    /// Only those declared after this revision
-    since: Option<u64>,
     #[serde(flatten)]
-    paging: Paging,
+    query: Query,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -139,8 +135,7 @@ fn types(native: &Native, call: &Call, arguments: Arguments) -> Result<AtRevisio
         asked.iter().copied().chain(used.filter(is_worth_showing)).collect()
     };
     let mut notes = Vec::new();
-    if let Some(since) = arguments.since {
-        let mut changes = program.notebook().changes_between(since, revision)?;
+    if let Some(mut changes) = arguments.query.changes(&program)? {
         changes.retain(|change| change.key.kind == Kind::Type);
         let changed = HashSet::<&String>::from_iter(changes.iter().map(|change| &change.key.label));
         listed.retain(|found| changed.contains(&found.name));
@@ -151,10 +146,10 @@ fn types(native: &Native, call: &Call, arguments: Arguments) -> Result<AtRevisio
             (!removed.is_empty()).then(|| format!("removed since then: {}.", text::list(removed, 20))),
         );
     }
-    let filter = arguments.filter;
+    let Query { filter, paging, .. } = arguments.query;
     listed.retain(|found| {
         filter.matches_all() || filter.matches(found.identifier()) || filter.matches(&types.source(found))
     });
-    let page = Page::of(listed, arguments.paging, call.budget(), |found| TypeRow::new(&types, found));
+    let page = Page::of(listed, paging, call.budget(), |found| TypeRow::new(&types, found));
     Ok(AtRevision { revision, page: page.noting(notes) })
 }

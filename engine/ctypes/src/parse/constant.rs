@@ -1,6 +1,6 @@
 //! Integer constant expressions, with C's conversions.
 
-use super::{Mode, Parser};
+use super::{Mode, NODE_EFFORT, Parser};
 use crate::lexer::TokenKind;
 use crate::{Class, Layout, Result, Type, abi};
 
@@ -98,7 +98,7 @@ fn apply(left: Value, operator: &str, right: Value) -> Option<Value> {
 
 /// The value of `'a'`, `'\n'` or `'RIFF'`.
 fn character(literal: &str) -> Option<i128> {
-    let inside = &literal[1..literal.len() - 1];
+    let inside = literal.strip_prefix('\'')?.strip_suffix('\'')?;
     let Some(escape) = inside.strip_prefix('\\') else {
         let is_plain = (1..=4).contains(&inside.len()) && inside.is_ascii() && !inside.contains('\\');
         return is_plain.then(|| inside.bytes().fold(0, |value, byte| value << 8 | i128::from(byte)));
@@ -118,7 +118,8 @@ impl Parser<'_> {
     /// Reads all the text as the expression of an `#if`.
     pub fn condition(&mut self) -> Result<bool> {
         self.mode = Mode::Condition;
-        Ok(self.whole_constant()?.number != 0)
+        let outcome = self.whole_constant();
+        Ok(self.unless_exhausted(outcome)?.number != 0)
     }
 
     pub fn whole_constant(&mut self) -> Result<Value> {
@@ -250,7 +251,10 @@ impl Parser<'_> {
         let ctype = self.nested(Self::parenthesised_type)?;
         if !self.defined.is_empty() {
             let names: Vec<String> = ctype.names().into_iter().map(String::from).collect();
-            self.types.to_mut().lay_out(&names).map_err(|(_, problem)| self.error(problem))?;
+            let mut steps = 0;
+            let outcome = self.types.to_mut().lay_out(&names, &mut steps);
+            self.spend(NODE_EFFORT * steps);
+            outcome.map_err(|(_, problem)| self.error(problem))?;
         }
         self.types.layout(&ctype).map_err(|error| self.error(error.message))
     }

@@ -1,8 +1,8 @@
 //! Pointers, arrays and parameter lists around a name.
 
-use super::Parser;
 use super::attributes::{Attributes, hints_at_layout, looks_like_macro};
-use super::specifier::{Specifiers, is_scalar_word};
+use super::specifier::{Specifiers, is_scalar_word, is_tag_keyword};
+use super::{NODE_EFFORT, Parser};
 use crate::{MAX_NESTING, Parameter, Result, Signature, Type, abi};
 
 pub struct Declarator {
@@ -55,6 +55,7 @@ impl Parser<'_> {
                 })),
             };
         }
+        self.spend(NODE_EFFORT * ctype.weight());
         Ok(Declarator { name, ctype, attributes })
     }
 
@@ -89,8 +90,7 @@ impl Parser<'_> {
         }
         let mut name = None;
         if self.is_word(0) {
-            if is_scalar_word(self.peek(0)) || matches!(self.peek(0), "struct" | "union" | "enum" | "typedef")
-            {
+            if is_scalar_word(self.peek(0)) || is_tag_keyword(self.peek(0)) || self.peek(0) == "typedef" {
                 return Err(self.expected("a name or `;`"));
             }
             name = Some(self.advance().to_owned());
@@ -154,6 +154,13 @@ impl Parser<'_> {
             let ctype = match self.types.resolve(&ctype) {
                 Type::Void if parameters.is_empty() && name.is_none() => break,
                 Type::Void => return Err(self.error("a parameter cannot be `void`; did you mean `void *`?")),
+                // The one place where a typedef's type is copied, so that types could grow without bound.
+                Type::Array { of, .. }
+                    if matches!(ctype, Type::Named { .. }) && of.weight() > MAX_NESTING =>
+                {
+                    self.spend(NODE_EFFORT * of.weight());
+                    return Err(self.error(format!("give the elements of `{ctype}` a typedef of their own")));
+                }
                 Type::Array { of, .. } => Type::Pointer { to: of.clone() },
                 Type::Function(_) => Type::Pointer { to: Box::new(ctype) },
                 _ => ctype,

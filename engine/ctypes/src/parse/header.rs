@@ -1,6 +1,7 @@
 //! The top level of a header.
 
 use super::attributes::{hints_at_layout, looks_like_macro};
+use super::specifier::is_tag_keyword;
 use super::{Mode, Parser};
 use crate::lexer::{Token, TokenKind};
 use crate::{Body, Error, Prototype, Result, Type};
@@ -35,7 +36,7 @@ impl<'a> Parser<'a> {
     pub fn constants(&mut self, macros: &'a [(std::rc::Rc<str>, Vec<Token>)]) {
         self.mode = Mode::Fragment;
         for (name, expansion) in macros {
-            (self.tokens, self.position) = (expansion, 0);
+            self.start(expansion);
             let is_taken = self.types.get(name).is_some_and(|old| !matches!(old.body, Body::Constant { .. }));
             // `#define RED RED` only marks an enumerator as present.
             if !is_taken
@@ -51,7 +52,7 @@ impl<'a> Parser<'a> {
     fn find_tags(&mut self) {
         for window in self.tokens.windows(3) {
             if let [keyword, tag, open] = window
-                && matches!(&*keyword.text, "struct" | "union" | "enum")
+                && is_tag_keyword(&keyword.text)
                 && tag.kind == TokenKind::Word
                 && open.is("{")
             {

@@ -2,6 +2,10 @@
 //!
 //! A word in the place of a type is taken as a type even if it is not declared yet, so definitions may come
 //! in any order. [`Types`] checks afterwards that every name exists.
+//!
+//! Looking ahead, skipping a declaration and `sizeof` all go over text again, and can be made to do so without
+//! end. So each look at a token, and each part of a type that is copied, is charged to an effort that grows with
+//! the text. Once that is spent, the text seems to end.
 
 mod attributes;
 mod constant;
@@ -11,18 +15,27 @@ mod specifier;
 mod tagged;
 
 use std::borrow::Cow;
+use std::cell::Cell;
 
 use rustc_hash::FxHashMap;
 
 use crate::lexer::{Token, TokenKind};
+use crate::model::name_weight;
 use crate::{Body, Definition, Error, MAX_NESTING, Prototype, Result, Type, Types};
 
 pub use constant::Value;
+
+/// System headers need under a fifth of this.
+const EFFORT_FOR_TOKEN: usize = 256;
+const LEAST_EFFORT: usize = 1 << 22;
+/// What a part of a type costs, where a look at a token costs 1.
+const NODE_EFFORT: usize = 16;
 
 pub struct Parser<'a> {
     tokens: &'a [Token],
     position: usize,
     depth: usize,
+    effort_left: Cell<usize>,
     /// Copied when the first definition is added.
     pub types: Cow<'a, Types>,
     /// The keyword of each tag that the text defines somewhere.
@@ -50,10 +63,11 @@ pub enum Mode {
 
 impl<'a> Parser<'a> {
     pub fn new(tokens: &'a [Token], types: &'a Types) -> Self {
-        Self {
-            tokens,
+        let mut parser = Self {
+            tokens: &[],
             position: 0,
             depth: 0,
+            effort_left: Cell::new(LEAST_EFFORT),
             types: Cow::Borrowed(types),
             tags: FxHashMap::default(),
             mode: Mode::Fragment,
@@ -61,20 +75,45 @@ impl<'a> Parser<'a> {
             defined: Vec::new(),
             functions: Vec::new(),
             warnings: Vec::new(),
+        };
+        parser.start(tokens);
+        parser
+    }
+
+    fn start(&mut self, tokens: &'a [Token]) {
+        (self.tokens, self.position) = (tokens, 0);
+        if self.effort_left.get() > 0 {
+            let weight: usize = tokens.iter().map(|token| 1 + name_weight(&token.text)).sum();
+            *self.effort_left.get_mut() += EFFORT_FOR_TOKEN * weight;
         }
+    }
+
+    fn spend(&self, effort: usize) {
+        self.effort_left.set(self.effort_left.get().saturating_sub(effort));
+    }
+
+    /// What was read counts only if the effort lasted.
+    pub fn unless_exhausted<T>(&self, outcome: Result<T>) -> Result<T> {
+        if self.effort_left.get() > 0 {
+            return outcome;
+        }
+        Err(self.error("the text is too tangled to read in time; check its brackets, or declare it in parts"))
     }
 
     /// Reads all the text as one declaration, whose name may be missing.
     pub fn whole_declaration(&mut self) -> Result<(Option<String>, Type)> {
-        let specifiers = self.specifiers()?;
-        let declarator = self.declarator(&specifiers)?;
-        self.eat(";");
-        self.expect_end()?;
-        Ok((declarator.name, declarator.ctype))
+        let outcome =
+            self.specifiers().and_then(|specifiers| self.declarator(&specifiers)).and_then(|found| {
+                self.eat(";");
+                self.expect_end().map(|()| (found.name, found.ctype))
+            });
+        self.unless_exhausted(outcome)
     }
 
     fn token(&self, ahead: usize) -> Option<&'a Token> {
-        self.tokens.get(self.position + ahead)
+        let token = self.tokens.get(self.position + ahead).filter(|_| self.effort_left.get() > 0)?;
+        self.spend(1);
+        Some(token)
     }
 
     /// Empty past the end.
@@ -107,7 +146,7 @@ impl<'a> Parser<'a> {
     }
 
     fn line(&self) -> u32 {
-        self.token(0).or(self.tokens.last()).map_or(1, |token| token.line)
+        self.tokens.get(self.position).or(self.tokens.last()).map_or(1, |token| token.line)
     }
 
     fn error(&self, message: impl Into<String>) -> Error {
@@ -124,14 +163,14 @@ impl<'a> Parser<'a> {
     /// How far ahead the bracket that opens at `ahead` has closed.
     fn past_group(&self, ahead: usize) -> Result<usize> {
         let mut depth = 0;
-        for (index, token) in self.tokens.iter().enumerate().skip(self.position + ahead) {
+        for (distance, token) in (ahead..).map_while(|distance| Some((distance, self.token(distance)?))) {
             match &*token.text {
                 "(" | "[" | "{" => depth += 1,
                 ")" | "]" | "}" => depth -= 1,
                 _ => {}
             }
             if depth <= 0 {
-                return Ok(index + 1 - self.position);
+                return Ok(distance + 1);
             }
         }
         Err(self.error(format!("this `{}` is never closed", self.peek(ahead))))
@@ -156,6 +195,7 @@ impl<'a> Parser<'a> {
     }
 
     fn define(&mut self, name: String, body: Body, anonymous: bool, line: u32) {
+        self.spend(NODE_EFFORT * name_weight(&name));
         self.defined.push((name.clone(), line));
         self.types.to_mut().insert(Definition { name, body, layout: None, builtin: false, anonymous });
     }

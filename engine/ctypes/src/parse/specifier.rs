@@ -17,7 +17,7 @@ pub fn is_scalar_word(word: &str) -> bool {
     is_integer || matches!(word, "void" | "_Bool" | "float" | "double" | "_Complex")
 }
 
-fn is_tag_keyword(word: &str) -> bool {
+pub fn is_tag_keyword(word: &str) -> bool {
     matches!(word, "struct" | "union" | "enum")
 }
 
@@ -102,10 +102,7 @@ impl Parser<'_> {
         if hints_at_layout(word) {
             return Err(self.unknown_macro(word));
         }
-        let warning = format!("ignored `{word}`, which is not defined here");
-        if !self.warnings.contains(&warning) {
-            self.warnings.push(warning);
-        }
+        self.warnings.push(format!("ignored `{word}`, which is not defined here"));
         self.position += 1;
         Ok(true)
     }

@@ -7,12 +7,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::lexer::{Token, TokenKind};
 use crate::{Error, MAX_NESTING, Result};
 
-/// How many tokens all expansions of one text may make.
-const MAX_EXPANSION: usize = 2_000_000;
+/// How many tokens the expansions of a text may make, beyond one for each of its bytes.
+const SPARE_TOKENS: usize = 2_000_000;
 
 pub struct Macro {
-    /// `None` for an object-like macro.
-    pub parameters: Option<Vec<Rc<str>>>,
+    /// The position of each; `None` for an object-like macro.
+    pub parameters: Option<FxHashMap<Rc<str>, usize>>,
     variadic: bool,
     pub body: Vec<Token>,
 }
@@ -27,7 +27,7 @@ impl Macro {
         let names = tokens[1..close].split(|token| token.is(",")).filter_map(<[Token]>::first);
         let names = names.map(|name| if name.is("...") { "__VA_ARGS__".into() } else { name.text.clone() });
         let (variadic, body) = (tokens[close - 1].is("..."), tokens[close + 1..].to_vec());
-        Self { parameters: Some(names.collect()), variadic, body }
+        Self { parameters: Some(names.zip(0..).collect()), variadic, body }
     }
 }
 
@@ -37,14 +37,27 @@ enum Pending {
     End(Rc<str>),
 }
 
-#[derive(Default)]
 pub struct Macros {
     pub defined: FxHashMap<Rc<str>, Rc<Macro>>,
     active: FxHashSet<Rc<str>>,
     produced: usize,
+    most_produced: usize,
 }
 
 impl Macros {
+    pub fn for_text(text: &str) -> Self {
+        let (defined, active) = Default::default();
+        Self { defined, active, produced: 0, most_produced: SPARE_TOKENS + text.len() }
+    }
+
+    /// Fails once expansions have made too much.
+    pub fn check_size(&self, line: u32) -> Result<()> {
+        if self.produced > self.most_produced {
+            return Err(Error::at(line, format!("macros expand to over {} tokens", self.most_produced)));
+        }
+        Ok(())
+    }
+
     pub fn expand(&mut self, tokens: Vec<Token>) -> Result<Vec<Token>> {
         self.active.clear();
         self.expand_nested(tokens, 0)
@@ -118,9 +131,10 @@ impl Macros {
         depth: usize,
     ) -> Result<Vec<Token>> {
         let argument = |token: &Token| {
-            let index = called.parameters.as_ref()?.iter().position(|parameter| *parameter == token.text)?;
-            Some(arguments.get(index).cloned().unwrap_or_default())
+            let index = *called.parameters.as_ref()?.get(&token.text)?;
+            Some(arguments.get(index).map_or(&[][..], Vec::as_slice))
         };
+        self.produced += called.body.len();
         let mut output: Vec<Token> = Vec::new();
         let mut body = called.body.iter().peekable();
         let (mut pastes, mut operand_start) = (false, 0);
@@ -136,8 +150,13 @@ impl Macros {
                     let words: Vec<&str> = words.iter().map(|word| &*word.text).collect();
                     vec![token.with(TokenKind::String, &format!("{:?}", words.join(" ")))]
                 }
-                (_, Some(raw)) if pastes || body.peek().is_some_and(|next| next.is("##")) => raw,
-                (_, Some(raw)) => self.expand_nested(raw, depth + 1)?,
+                (_, Some(raw)) if pastes || body.peek().is_some_and(|next| next.is("##")) => raw.to_vec(),
+                (_, Some(raw)) => {
+                    // An argument takes time even if nothing is left of it.
+                    self.produced += raw.len();
+                    self.check_size(name.line)?;
+                    self.expand_nested(raw.to_vec(), depth + 1)?
+                }
                 (_, None) => vec![token.clone()],
             };
             if !std::mem::take(&mut pastes) {
@@ -148,12 +167,10 @@ impl Macros {
                 *left = left.with(left.kind, &format!("{}{}", left.text, part.remove(0).text));
                 self.produced += left.text.len();
             }
-            self.produced += part.iter().map(|token| 1 + token.text.len() / 64).sum::<usize>() + 1;
-            if self.produced > MAX_EXPANSION {
-                return Err(Error::at(name.line, format!("macros expand to over {MAX_EXPANSION} tokens")));
-            }
+            self.produced += part.iter().map(|token| 1 + token.text.len() / 64).sum::<usize>();
+            self.check_size(name.line)?;
             output.append(&mut part);
         }
-        Ok(output)
+        self.check_size(name.line).map(|()| output)
     }
 }

@@ -9,6 +9,8 @@ use crate::lexer::{self, Token, TokenKind};
 use crate::parse::Parser;
 use crate::{Error, Result, Types, abi};
 
+const MOST_PUSHED_PACKS: usize = 256;
+
 pub struct Preprocessed {
     pub tokens: Vec<Token>,
     /// Each object-like macro that the text leaves defined, with its expansion.
@@ -36,7 +38,7 @@ struct Preprocessor<'a> {
 pub fn preprocess(text: &str, types: &Types) -> Result<Preprocessed> {
     let mut preprocessor = Preprocessor {
         types,
-        macros: Macros::default(),
+        macros: Macros::for_text(text),
         conditionals: Vec::new(),
         pack: None,
         pushed_packs: Vec::new(),
@@ -58,6 +60,7 @@ pub fn preprocess(text: &str, types: &Types) -> Result<Preprocessed> {
         {
             output.macros.push((name.text, expansion));
         }
+        macros.check_size(name.line)?;
     }
     Ok(output)
 }
@@ -199,6 +202,12 @@ impl Preprocessor<'_> {
         let label = label.map(|token| token.text.clone());
         match arguments.first().map(|token| &*token.text) {
             None => self.pack = None,
+            Some("push") if self.pushed_packs.len() == MOST_PUSHED_PACKS => {
+                return Err(Error::at(
+                    line,
+                    format!("over {MOST_PUSHED_PACKS} `#pragma pack(push)` have no `pop`"),
+                ));
+            }
             Some("push") => self.pushed_packs.push((label, self.pack)),
             Some("pop") => {
                 let pushed =

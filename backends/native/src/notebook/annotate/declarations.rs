@@ -65,8 +65,7 @@ impl Batch<'_> {
             let import = || {
                 let program = self.loaded()?;
                 let import = program.image().imports().iter().find(|import| import.name == name)?;
-                let thunk = program.analysis().thunks_of(import).into_iter().max();
-                thunk.or(import.slots.first().copied()).or(import.address)
+                program.import_address(import)
             };
             let own = self.draft.address_of(name).or_else(|| self.symbol_named(name));
             match own.filter(|address| self.is_function(*address)).or_else(import) {
@@ -113,7 +112,8 @@ impl Batch<'_> {
     }
 
     pub(super) fn variable_edit(&mut self, address: Address, edit: &Edit) -> Result<()> {
-        let function = if edit.remove { address } else { self.function_entry(address)? };
+        let function =
+            if edit.remove { self.without_thumb_bit(address) } else { self.function_entry(address)? };
         let engine = word(
             &edit
                 .engine

@@ -61,13 +61,8 @@ impl Batch<'_> {
             let alignment = match program.image().target.arch {
                 Arch::X86 | Arch::X86_64 | Arch::Other { .. } => 1,
                 Arch::RiscV32 | Arch::RiscV64 => 2,
-                _ => {
-                    if thumb {
-                        2
-                    } else {
-                        4
-                    }
-                }
+                _ if thumb => 2,
+                _ => 4,
             };
             ensure!(
                 address.0.is_multiple_of(alignment),
