@@ -69,3 +69,24 @@ pub(crate) fn completion(mut choices: Vec<String>, typed: &str) -> CompletionInf
     CompletionInfo::with_pagination(choices, total.try_into().ok(), total > CompletionInfo::MAX_VALUES)
         .expect("the values were cut to the limit")
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use regate_testkit::damage::seeded;
+
+    use super::*;
+
+    const TEMPLATES: &[Template] =
+        &[Template { uri: "regate://binary/{binary}/info", name: "", description: "", tool: "t" }];
+
+    #[test]
+    fn any_text_in_a_uri_comes_back_whole() {
+        proptest!(seeded(64), |(binary in r"([/?&=%a]|\PC){1,8}", filter in r"([/?&=%a]|\PC){0,8}")| {
+            let escaped = |text| percent_encoding::utf8_percent_encode(text, percent_encoding::NON_ALPHANUMERIC);
+            let uri = format!("regate://binary/{}/info?filter={}&binary=other", escaped(&binary), escaped(&filter));
+            let (_, arguments) = resolve(TEMPLATES, &uri).unwrap();
+            prop_assert_eq!(serde_json::Value::from(arguments), serde_json::json!({"binary": binary, "filter": filter}));
+        });
+    }
+}

@@ -3,8 +3,10 @@
 use std::fs;
 use std::sync::Arc;
 
+use proptest::prelude::*;
 use regate_image::Address;
 use regate_notebook::{Entry, Error, Notebook};
+use regate_testkit::damage::{self, seeded};
 use rusqlite::Connection;
 
 fn rename(notebook: &Notebook, name: &str) -> Result<u64, Error> {
@@ -80,4 +82,50 @@ fn a_notebook_may_be_deleted_or_restored_while_it_is_open() {
     fs::remove_file(notebook.path()).unwrap();
     assert_eq!(name(&notebook), None);
     assert_eq!(rename(&notebook, "third").unwrap(), 1);
+}
+
+/// Every way to read and to write, with whatever each gives.
+fn use_fully(notebook: &Notebook) {
+    let _ = notebook.snapshot().inspect(|stored| stored.apply_patches(&mut [0; 256]));
+    let _ = (notebook.revisions(9, 9), notebook.checkpoints(), notebook.changes_between(0, 1));
+    let _ =
+        (notebook.undo(), notebook.redo(), rename(notebook, "a"), notebook.rollback(1), notebook.snapshot());
+}
+
+#[test]
+fn a_history_that_does_not_fit_together_is_called_damaged() {
+    for change in ["next_undo = 0", "next_undo = 7", "revision = -1", "next_undo = 'text'"] {
+        let folder = tempfile::tempdir().unwrap();
+        let notebook = Notebook::open(folder.path(), "abc");
+        rename(&notebook, "a").unwrap();
+        Connection::open(notebook.path())
+            .unwrap()
+            .execute(&format!("UPDATE revisions SET {change}"), [])
+            .unwrap();
+        assert!(matches!(notebook.undo(), Err(Error::Damaged { .. })), "{change}");
+    }
+}
+
+#[test]
+fn damaged_journals_never_break_the_notebook() {
+    let folder = tempfile::tempdir().unwrap();
+    let open = || Notebook::open(folder.path(), "abc");
+    let (schema, rows) = include_str!("format-1.sql").split_once("INSERT INTO entries").unwrap();
+    let write = |rows: &str| {
+        let _ = fs::remove_file(open().path());
+        let sql = format!("BEGIN; {schema} INSERT INTO entries {rows}; COMMIT");
+        Connection::open(open().path()).unwrap().execute_batch(&sql)
+    };
+    proptest!(seeded(100), |(rows in damage::text(&[rows]))| {
+        if write(&rows).is_ok() {
+            use_fully(&open());
+        }
+    });
+    write(rows).unwrap();
+    let file = fs::read(open().path()).unwrap();
+    let pages = Vec::from_iter((0..file.len()).step_by(4096).map(|start| start..start + 4096));
+    proptest!(seeded(60), |(edits in damage::edits(&file, &pages, true))| {
+        fs::write(open().path(), damage::apply(&file, &edits)).unwrap();
+        use_fully(&open());
+    });
 }

@@ -1,9 +1,11 @@
 //! Text as people paste it, and text that must be refused.
 
+use std::sync::LazyLock;
+
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use regate_ctypes::{Type, Types};
 use regate_image::{Abi, Address, Arch, Endian, Target};
+use regate_testkit::damage::{self, seeded};
 
 const LINUX: Target = Target { arch: Arch::X86_64, endian: Endian::Little, abi: Abi::SysV };
 const WINDOWS: Target = Target { arch: Arch::X86, endian: Endian::Little, abi: Abi::Windows };
@@ -54,7 +56,7 @@ fn reads_the_dialects_of_windows_ghidra_and_ida() {
         (LINUX, "struct __cppobj a { _QWORD q; _BYTE gap[4]; __int16 s; };", "struct a", 16),
         (LINUX, "struct a { Later l; a *next; }; struct Later { DWORD x[3]; }", "struct a", 24),
         (LINUX, "enum e : uint8_t { IN, OUT }; struct a { e IN; volatile uint8_t OUT; }", "struct a", 2),
-        (LINUX, "struct 点 { int 横, 纵; };", "struct 点", 8),
+        (LINUX, "struct 点 { int 横, e\u{301}; };", "struct 点", 8),
     ] {
         let types = declare(target, text);
         assert_eq!(types.get(name).unwrap().layout.unwrap().size, size, "{text}");
@@ -141,25 +143,65 @@ fn shows_memory_field_by_field() {
     assert_eq!(rows, expected);
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default() })]
+/// Each of these once took hours, or all memory.
+#[test]
+fn text_that_is_read_over_and_over_is_refused_or_read_quickly() {
+    let numbered = |count, line: &dyn Fn(usize) -> String| String::from_iter((0..count).map(line));
+    let lookahead = "struct {} __attribute__((aligned(sizeof(";
+    let arrays =
+        numbered(12, &|n| format!("typedef void (*a{}[1])(a{n}, a{n}, a{n}, a{n}, a{n}, a{n});", n + 1));
+    let sizes =
+        numbered(5000, &|n| format!("struct s{} {{ struct s{n} a; char b[!sizeof(struct s{n})]; }};", n + 1));
+    let (unused, repeated) = ("1 ".repeat(20_000), "x ".repeat(20_000));
+    for (text, refusal) in [
+        ("int a __attribute__((;".repeat(20_000), "too tangled"),
+        (
+            format!("{}int{}", lookahead.repeat(15), "))))".repeat(15)).replace("{} ", "{ int a; } ") + " x;",
+            "",
+        ),
+        (format!("typedef int a0[1]; {arrays}"), "a typedef of their own"),
+        (format!("struct s0 {{ int a; }}; {sizes}"), "too tangled"),
+        (format!("#define E(x)\n#define F(x) {repeated}\nF(E({unused}))"), "macros expand to over"),
+        ("#pragma pack(push, 1)\n".repeat(300), "have no `pop`"),
+        (format!("#if 0\n{}\n#endif", "\"\\".repeat(200_000) + " "), ""),
+        (numbered(20_000, &|n| format!("API{n} int f{n}(missing{n} x); typedef int t{n};")), ""),
+    ] {
+        let error = Types::new(LINUX).declare(&text).err().map(|error| error.to_string()).unwrap_or_default();
+        assert!(error.contains(refusal), "{text:.80}: {error}");
+    }
+}
 
-    /// A damaged header is refused, or gives types that can be stored and shown.
+#[test]
+fn constants_are_never_dropped_in_silence() {
+    let wide = format!("#define A (0{})\n", "+1".repeat(2000));
+    let many = String::from_iter((0..600).map(|n| format!("#define B{n} A\n")));
+    let error = Types::new(LINUX).declare(&(wide + &many)).map(drop).unwrap_err();
+    assert!(error.message.contains("macros expand to over"), "{error}");
+}
+
+#[test]
+fn a_pasted_character_constant_is_refused() {
+    let error = Types::new(LINUX).declare("#define C 'a'##é\nenum e { A = C };").map(drop).unwrap_err();
+    assert!(error.message.contains("cannot read the character"), "{error}");
+}
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
     #[test]
-    fn what_is_accepted_reads_back(damage in prop::collection::vec(any::<(prop::sample::Index, prop::sample::Index, bool)>(), 1..3)) {
-        let mut pieces: Vec<&str> = SAMPLE.split_inclusive([' ', ';', '(', '[', '*', '\n']).collect();
-        for (place, source, erase) in damage {
-            let (place, source) = (place.index(pieces.len()), *source.get(&pieces));
-            pieces[place] = if erase { " " } else { source };
-        }
-        if let Ok(declared) = Types::new(LINUX).declare(&pieces.concat()) {
-            let (types, stored) = (&declared.types, sources(&declared.types));
-            let reread = Types::from_sources(LINUX, stored.iter().map(String::as_str));
-            prop_assert!(reread.is_ok(), "{reread:?}");
-            for (again, first) in reread.unwrap().declared().zip(types.declared()) {
-                prop_assert_eq!(again, first);
-                types.show(&Type::named(&first.name), &[0xa5; 512], Address(0), 100);
-            }
+    fn damaged_headers_are_refused_or_read_back(text in damage::text(&[SAMPLE]), windows: bool) {
+        regate_fuzz::header(&text, windows);
+    }
+
+    #[test]
+    fn damaged_prototypes_are_refused_or_read_back(text in damage::text(&[
+        "void (*signal(int number, void (*)(int)))(int)",
+        "_Noreturn DWORD __stdcall f(struct a *b[2 << 1], const unsigned long c, ...);",
+    ])) {
+        static TYPES: LazyLock<Types> = LazyLock::new(|| Types::new(WINDOWS));
+        if let Ok(prototype) = TYPES.parse_prototype(&text) {
+            let reread = TYPES.parse_prototype(&prototype.signature.declare("f"));
+            prop_assert_eq!(reread.map(|again| again.signature), Ok(prototype.signature));
         }
     }
 }

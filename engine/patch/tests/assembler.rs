@@ -2,8 +2,10 @@
 
 use std::process::Command;
 
+use proptest::prelude::*;
 use regate_image::{Abi, Address, Arch, Endian, Target};
 use regate_patch::{Branch, Site};
+use regate_testkit::damage::{self, seeded};
 
 const START: Address = Address(0x10040);
 /// Labels around the code: `back` at 0x10000, `ahead` at 0x100a0 and `far` at 0x10ac0.
@@ -231,6 +233,7 @@ fn a_refusal_names_its_cause() {
     let jrcxz = X86_64.site(&site.bytes[2..]);
     for (outcome, message) in [
         (site.assemble("nop; frob eax", &resolve).map(|made| made.bytes), "`frob eax`: unknown mnemonic"),
+        (site.assemble("movsxd [rax]", &resolve).map(|made| made.bytes), "movsxd [rax]"),
         (site.assemble("call missing", &resolve).map(|made| made.bytes), "no missing"),
         (site.assemble(" // nothing", &resolve).map(|made| made.bytes), "holds no instruction"),
         (site.assemble(".fill 100000000, 1, 0", &resolve).map(|made| made.bytes), "limit"),
@@ -249,4 +252,40 @@ fn a_refusal_names_its_cause() {
         let error = outcome.unwrap_err().to_string();
         assert!(error.contains(message), "{error}");
     }
+}
+
+#[test]
+fn damaged_assembly_is_refused_or_gives_bytes() {
+    let intel = [
+        "again: movsxd rax, [r15+rax*4]; jnz again+2; call short far",
+        "lea rdi, [rel Main]; mov byte ptr fs:[rdi - 4], 'A' + 1 // text",
+        "movl $1, 8(%eax,%ebx,2); jmp 1f; .fill 3, 1, 0x90; 1: .byte 1, 2; ret 0Ch",
+    ];
+    // On the other processors a statement that does not assemble costs a search, so they get few cases.
+    for (machine, samples, cases) in [
+        (X86_64, &intel[..], 600),
+        (X86, &intel, 200),
+        (THUMB, &["1: ite eq; moveq r0, #1; addne r8, r8, #2; b 1b; push {r4, lr}"], 8),
+        (AARCH64, &["add x0, x0, #1, lsl #12; tbz w0, #3, ahead; ldr x4, [x20, #-8]!"], 8),
+        (RISCV_C, &["li a0, -1; call far; sd ra, 8(sp)"], 8),
+        (MIPS, &["lw $t9, -0x7fe0($gp); beq $v0, $v1, back"], 8),
+    ] {
+        proptest!(seeded(cases), |(text in damage::text(samples))| {
+            let made = machine.site(&[1, 0, 1, 0]).assemble(&text, &resolve);
+            prop_assert!(made.map_or(true, |made| !made.bytes.is_empty()));
+        });
+    }
+}
+
+#[test]
+fn damaged_signatures_are_mended_or_left_alone() {
+    let file = regate_testkit::Program::new("linkage.c", "macos-arm64").flags(&["-O2"]).bytes();
+    let image = regate_image::load(file.clone(), &Default::default(), None).unwrap();
+    let signature = file.windows(4).rposition(|magic| magic == b"\xfa\xde\x0c\xc0").unwrap();
+    proptest!(seeded(60), |(edits in damage::edits(&file, &[0..1400, signature..signature + 96], true))| {
+        let damaged = damage::apply(&file, &edits);
+        let mut mended = damaged.clone();
+        let is_updated = regate_patch::mend_signature(&image, &mut mended).is_some_and(|note| note.contains("updated"));
+        prop_assert!(is_updated || mended == damaged);
+    });
 }

@@ -2,6 +2,8 @@
 //!
 //! `tests/programs/build.py` holds the toolchains and the cache. Everything here panics on failure.
 
+pub mod damage;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;

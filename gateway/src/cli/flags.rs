@@ -169,3 +169,29 @@ pub fn arguments(tool: &Value, words: &[String], mut base: Object) -> Ended<Obje
     }
     Ok(base.members().map(|(key, value)| (key.into_owned(), value.clone())).chain(members).collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use regate_testkit::damage::{self, seeded};
+
+    use super::*;
+
+    #[test]
+    fn damaged_command_lines_give_typed_arguments_or_a_usage_error() {
+        let tool = serde_json::json!({"name": "t", "inputSchema": {"required": ["at"], "properties": {
+            "at": {"type": ["string", "array"], "items": {"type": "string"}},
+            "limit": {"type": "integer"},
+            "dry_run": {"type": "boolean"},
+        }}});
+        let samples = ["--at main --at=[\"b\"] --limit 0x10 --dry-run", "--no-dry_run --at 1 --limit=-3"];
+        proptest!(seeded(500), |(line in damage::text(&samples))| {
+            let words = Vec::from_iter(line.split(' ').map(String::from));
+            if let Ok(given) = arguments(&tool, &words, Object::default()) {
+                prop_assert!(given.has("at"));
+                prop_assert!(given.get("limit").is_none_or(|limit| limit.decode::<f64>().is_some()));
+                prop_assert!(given.get("dry_run").is_none_or(|switch| switch.decode::<bool>().is_some()));
+            }
+        });
+    }
+}

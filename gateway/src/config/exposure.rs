@@ -56,6 +56,9 @@ fn matches(pattern: &str, name: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use regate_testkit::damage::seeded;
+
     use super::matches;
 
     #[test]
@@ -68,5 +71,19 @@ mod tests {
         ] {
             assert!(matches(pattern, matching) && !matches(pattern, other), "{pattern}");
         }
+    }
+
+    #[test]
+    fn any_text_matches_a_pattern_as_by_trying_every_split() {
+        fn fits(pattern: &[u8], name: &[u8]) -> bool {
+            match pattern.split_first() {
+                Some((b'*', rest)) => (0..=name.len()).any(|skipped| fits(rest, &name[skipped..])),
+                Some((first, rest)) => name.first() == Some(first) && fits(rest, &name[1..]),
+                None => name.is_empty(),
+            }
+        }
+        proptest!(seeded(500), |(pattern in "[ab*]{0,6}", name in "[ab]{0,6}")| {
+            prop_assert_eq!(matches(&pattern, &name), fits(pattern.as_bytes(), name.as_bytes()));
+        });
     }
 }

@@ -263,6 +263,9 @@ fn parse_headers(headers: &BTreeMap<String, String>) -> Result<HeaderMap, String
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use regate_testkit::damage::{self, seeded};
+
     use super::*;
 
     fn parse(text: &str) -> Result<File> {
@@ -311,5 +314,19 @@ mod tests {
             matches!(&sections[0].target, Some(Target::Command(launch)) if launch.program == Path::new("/etc/z"))
         );
         assert_eq!(sections[1].settings.read, [Path::new("/etc/sigs")]);
+    }
+
+    #[test]
+    fn damaged_configs_are_read_or_blamed_on_a_line() {
+        let samples = [
+            "port = 3100\nstate = '~/s'\njob_after_seconds = 1.5\nallowed_hosts = ['a']\n[scripts]\n",
+            "[backends.a]\ncommand = './x'\nargs = ['y']\nenv = { K = \"v\" }\n[backends.shell]\nread = ['z']",
+            "[backends.b]\r\nurl = 'http://127.0.0.1:1/mcp'\r\nheaders = { A = 'b' }\r\nprefix = ''",
+        ];
+        assert!(samples.iter().all(|sample| parse(sample).is_ok()));
+        proptest!(seeded(500), |(text in damage::text(&samples))| {
+            let refusal = parse(&text).err().map(|error| error.to_string());
+            prop_assert!(refusal.is_none_or(|refusal| refusal.starts_with("/etc/regate.toml, line ")));
+        });
     }
 }

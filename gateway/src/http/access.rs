@@ -75,6 +75,9 @@ impl Access {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use regate_testkit::damage::{self, seeded};
+
     use super::*;
 
     #[test]
@@ -84,5 +87,18 @@ mod tests {
         assert!(access.allows_host("192.0.2.7:3100") && access.allows_host("[2001:db8::1]:3100"));
         assert!(!access.allows_host("lab.example:3100"));
         assert!(!access.allows_origin("http://192.0.2.7:3100"));
+    }
+
+    #[test]
+    fn damaged_hosts_and_origins_pass_only_if_they_still_name_this_machine() {
+        let access =
+            Access { token: None, on_loopback: true, allowed_hosts: vec![], allowed_origins: vec![] };
+        let samples = ["localhost:3100", "127.0.0.1.lab.example", "[::1]:80", "localhost:1@lab.example/#?"];
+        proptest!(seeded(1000), |(host in damage::text(&samples))| {
+            let origin = format!("http://{host}");
+            // As a browser reads it.
+            let named = reqwest::Url::parse(&origin).ok().and_then(|url| url.host_str().map(is_loopback));
+            prop_assert!(named != Some(false) || !(access.allows_host(&host) || access.allows_origin(&origin)));
+        });
     }
 }

@@ -121,6 +121,8 @@ fn decode(header: &HeaderValue) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use regate_testkit::damage::seeded;
     use serde_json::json;
 
     use super::*;
@@ -150,5 +152,12 @@ mod tests {
             headers.insert("mcp-param-zone", HeaderValue::from_static(value));
             assert_eq!(verify(&headers, "tools/call", &params, &arguments).is_ok(), accepted, "{value}");
         }
+    }
+
+    #[test]
+    fn any_text_survives_as_a_header() {
+        proptest!(seeded(256), |(text in r"(=\?base64\?|\?=|[ a\t\n]|\PC){0,6}")| {
+            prop_assert_eq!(decode(&encode(&text)), Some(text));
+        });
     }
 }

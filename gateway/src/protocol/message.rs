@@ -145,6 +145,9 @@ pub fn response(id: Option<&Json>, outcome: &Outcome) -> Json {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use regate_testkit::damage::{self, seeded};
+
     use super::*;
 
     #[test]
@@ -161,5 +164,24 @@ mod tests {
             let malformed = Message::parse(&Bytes::from_static(text.as_bytes())).unwrap_err();
             assert_eq!((malformed.error.code(), malformed.id), (Some(code), id.map(Json::literal)), "{text}");
         }
+    }
+
+    #[test]
+    fn damaged_messages_get_a_well_formed_answer() {
+        let samples = [
+            r#"{"jsonrpc":"2.0","id":"a\u0062","method":"tools/call","params":{"name":"t","arguments":[1e3,null]}}"#,
+            r#"{"jsonrpc":"2.0","id":-7,"error":{"code":-32000,"message":"no"}}"#,
+            r#"{"jsonrpc":"2.0","method":"ping"}"#,
+        ];
+        proptest!(seeded(1000), |(text in damage::text(&samples))| {
+            let answer = match Message::parse(&Bytes::from(text)) {
+                Ok(Message::Request(Request { id, params, .. })) => response(Some(&id), &Ok(params)),
+                Ok(Message::Notification { method, params }) => notification(&method, &params),
+                Ok(Message::Response { id, outcome }) => response(Some(&id), &outcome),
+                Err(Malformed { id, error, .. }) => response(id.as_ref(), &Err(error)),
+            };
+            prop_assert!(!answer.bytes().contains(&b'\n'));
+            prop_assert!(Message::parse(&answer.into_bytes()).is_ok());
+        });
     }
 }

@@ -43,6 +43,9 @@ pub fn least_arguments(symbol: &str) -> usize {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use regate_testkit::damage::seeded;
+
     use super::*;
 
     #[test]
@@ -58,5 +61,13 @@ mod tests {
         ] {
             assert_eq!(least_arguments(symbol), expected, "{symbol}");
         }
+    }
+
+    #[test]
+    fn damaged_names_give_a_count_that_the_name_can_hold() {
+        let name = "_Z(NK?5Shape(C1|4areaI[ic]E)E|1f)(P|R|K|F|E|S_|S0_|St4pairI|A2_|[ivcd]){1,10}";
+        proptest!(seeded(1000), |(symbol in name)| {
+            prop_assert!(least_arguments(&symbol) <= symbol.len());
+        });
     }
 }

@@ -92,6 +92,9 @@ pub fn join_stores(lines: &[Line]) -> Vec<Line> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use regate_testkit::damage::{self, seeded};
+
     use super::*;
 
     fn join(text: &str) -> String {
@@ -125,5 +128,14 @@ mod tests {
             [spelled("0x55555555", false), spelled("0x9e3779b9", false), spelled("0x4142", false)],
             [None, None, None]
         );
+    }
+
+    #[test]
+    fn damaged_stores_are_joined_or_kept() {
+        let samples = [r"s[0] = 'h';|s[1] = '\0';|s[2] = -7;|s[3] = 0x30;|s[4] = 1;"];
+        proptest!(seeded(500), |(text in damage::text(&samples))| {
+            let joined = join(&text);
+            prop_assert!(joined.contains(" ... ") || joined.split('|').sorted().eq(text.split('|').sorted()));
+        });
     }
 }

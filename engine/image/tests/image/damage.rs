@@ -1,23 +1,28 @@
 //! Real files, cut short or with bytes changed: loading never panics, and its result keeps every promise.
 
+use std::ops::Range;
+
 use proptest::prelude::*;
-use proptest::sample::Index;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
-use regate_image::{Format, SectionKind, identify};
+use regate_image::{Endian, Format};
+use regate_testkit::damage::{self, seeded};
 
 use crate::*;
 
 fn samples() -> Vec<Arc<Vec<u8>>> {
-    let mut programs = ["x86-64", "thumb", "mips", "powerpc"].map(linkage).to_vec();
+    let mut programs = ["x86-64", "mips", "powerpc"].map(linkage).to_vec();
     programs.extend(
-        ["x86-64", "thumb", "mips", "riscv64"].map(|toolchain| linkage(toolchain).flags(&["-c", "-fPIC"])),
+        ["x86-64", "thumb", "mips", "riscv64", "mingw64", "macos-arm64"]
+            .map(|toolchain| linkage(toolchain).flags(&["-c", "-fPIC"])),
     );
     programs.extend([
         linkage("x86-64").flags(&["-fuse-ld=bfd", "-Wl,-z,pack-relative-relocs"]),
         linkage("clang").flags(&["-fuse-ld=lld", "-Wl,--pack-dyn-relocs=android"]),
         linkage("clang").flags(&["-g", "-fuse-ld=lld", "-Wl,--discard-all"]),
-        linkage("mingw32").stripped(),
         pe::library(&["-Wl,-dll"]),
+        pe::with_version(),
+        Program::new("linkage.c", "msvc-arm64").flags(&["-Wl,-force:unresolved"]),
+        linkage("thumb").flags(&["-funwind-tables"]),
+        Program::new("throwing.cpp", "mingw64").stripped(),
         Program::new("throwing.cpp", "x86-64"),
         Program::new("throwing.cpp", "macos-x86-64"),
         Program::new("linkage.c", "macos-x86-64").flags(&["-Wl,-fixup_chains"]),
@@ -28,67 +33,63 @@ fn samples() -> Vec<Arc<Vec<u8>>> {
 }
 
 fn check(bytes: Vec<u8>, pdb: Option<&[u8]>) -> Option<Image> {
-    let length = bytes.len();
-    identify(&bytes[..length.min(4096)]);
-    let image = load(Arc::new(bytes), &LoadOptions::default(), pdb).ok()?;
-    assert!(image.memory_size() < 64 * length + (4 << 20));
-    assert!(image.segments().iter().all(|segment| segment.range.start < segment.range.end));
-    assert!(image.segments().iter().all(|segment| segment.bytes().len() as u64 <= segment.size()));
-    assert!(image.segments().is_sorted_by(|a, b| a.range.end <= b.range.start));
-    let mapped = image.sections().iter().filter(|section| section.kind != SectionKind::Unmapped);
-    assert!(mapped.is_sorted_by(|a, b| a.range.end <= b.range.start));
-    assert!(image.sections().iter().all(|section| section.file_range.start <= section.file_range.end
-        && section.file_range.end <= length as u64));
-    assert!(image.code_ranges().is_sorted_by(|a, b| a.end <= b.start));
-    assert!(
-        image
-            .code_ranges()
-            .iter()
-            .all(|code| image.bytes_in(code.clone()).len() as u64 == code.end - code.start)
-    );
-    assert!(image.symbols().is_sorted_by_key(|symbol| symbol.address));
-    assert!(image.pointers().is_sorted_by(|a, b| a.slot < b.slot));
-    assert!(image.unwind().iter().all(|entry| image.is_code(entry.range.start) && !entry.range.is_empty()));
-    image.facts();
-    Some(image)
+    regate_fuzz::program(bytes, &LoadOptions::default(), pdb)
 }
 
-/// Overwrites a few places that hold something, with the values that most often break arithmetic.
-fn for_each_mutation(original: &[u8], cases: u32, test: impl Fn(Vec<u8>)) {
-    let extremes =
-        prop::sample::select(vec![0, 1, 0x7fff_ffff, 0x8000_0000, u64::MAX, u64::MAX - 7, 1 << 63]);
-    let edit = (any::<Index>(), any::<bool>(), 0..4_u32, prop_oneof![extremes, any::<u64>(), 0..0x4000_u64]);
-    let words: Vec<_> = (0..original.len().saturating_sub(16))
-        .step_by(4)
-        .filter(|at| original[*at..at + 12] != [0; 12])
-        .collect();
-    let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
-    let config =
-        Config { cases, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Config::default() };
-    let outcome = TestRunner::new(config).run(&prop::collection::vec(edit, 1..8), |edits| {
-        let mut bytes = original.to_vec();
-        for (place, in_header, size, value) in edits {
-            let at = *place.get(if in_header { &words[..words.len().min(250)] } else { &words });
-            bytes[at..at + (1 << size)].copy_from_slice(&value.to_le_bytes()[..1 << size]);
-        }
-        test(bytes);
-        Ok(())
-    });
-    outcome.unwrap();
+/// The headers, the file as a whole, and each section that is not code.
+fn tables(image: &Image) -> Vec<Range<usize>> {
+    let (whole, sections) = (image.file_range(), image.sections().iter());
+    let sections = sections.filter(|section| !section.permissions.execute).map(|section| &section.file_range);
+    let headers =
+        [0..64, whole.start..whole.start + 512, whole.start..whole.start + 1536, whole.end - 512..whole.end];
+    let often = headers.into_iter().chain([whole]).flat_map(|table| [table.clone(), table]);
+    often.chain(sections.map(|section| section.start as usize..section.end as usize)).collect()
 }
 
 #[test]
-fn changed_bytes_never_break_the_loader() {
+fn damaged_programs_never_break_the_loader() {
     for sample in samples() {
-        for_each_mutation(&sample, 150, |bytes| drop(check(bytes, None)));
+        let whole = open_bytes(sample.clone());
+        let edits = damage::edits(&sample, &tables(&whole), whole.target.endian == Endian::Big);
+        proptest!(seeded(120), |(edits in edits)| { check(damage::apply(&sample, &edits), None); });
     }
 }
 
 #[test]
-fn changed_bytes_in_a_pdb_never_break_the_loader() {
+fn damaged_go_tables_never_break_the_loader() {
+    let whole = open(&Program::new("hello.go", "x86-64").flags(&["-ldflags=-w -s"]));
+    let start = whole.section_named(".gopclntab").unwrap().file_range.start as usize;
+    let functions = start + Endian::Little.read(&whole.file()[start + 64..][..8]) as usize;
+    let edits = damage::edits(whole.file(), &[start..start + 72, functions..functions + 256], false);
+    proptest!(seeded(12), |(edits in edits)| { check(damage::apply(whole.file(), &edits), None).unwrap(); });
+}
+
+#[test]
+fn damaged_pdbs_never_break_the_loader() {
     let program = pe::library(&["-Wl,-dll"]);
     let (bytes, pdb) = (program.bytes(), std::fs::read(program.path().with_extension("pdb")).unwrap());
-    for_each_mutation(&pdb, 200, |pdb| assert!(check(bytes.to_vec(), Some(&pdb)).is_some()));
+    let pages = Vec::from_iter((0..pdb.len()).step_by(4096).map(|start| start..start + 4096));
+    proptest!(seeded(200), |(edits in damage::edits(&pdb, &pages, false))| {
+        check(bytes.to_vec(), Some(&damage::apply(&pdb, &edits))).unwrap();
+    });
+}
+
+#[test]
+fn damaged_vector_tables_never_break_the_loader() {
+    let bytes = other::firmware_bytes();
+    let edits = damage::edits(&bytes, &[0..16, 0..64], false);
+    let bases = prop::sample::select(vec![0, 0x800_0000, (1 << 32) - bytes.len() as u64]);
+    proptest!(seeded(200), |(edits in edits, base in bases)| {
+        check(damage::apply(&bytes, &edits), None);
+        regate_fuzz::program(damage::apply(&bytes, &edits), &other::raw("thumb", base), None).unwrap();
+    });
+}
+
+#[test]
+fn damaged_names_never_break_the_demanglers() {
+    let names = Vec::from_iter(include_str!("mangled.txt").lines());
+    assert_eq!(names.iter().find(|name| regate_image::demangle(name).is_none()), None);
+    proptest!(seeded(500), |(name in damage::text(&names))| { regate_fuzz::name(&name); });
 }
 
 #[test]

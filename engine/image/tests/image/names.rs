@@ -67,3 +67,19 @@ fn names_are_demangled_as_their_compilers_mean_them() {
     assert_eq!(demangle("_ZN6shapes7guardedEi").unwrap().full, "shapes::guarded(int)");
     assert_eq!(demangle("main"), None);
 }
+
+#[test]
+fn an_msvc_name_can_fill_neither_memory_nor_the_stack() {
+    // Each parameter is a function that takes the one before it nine times.
+    let growing = String::from_iter((0..9).map(|earlier| format!("P6AX{}@Z", earlier.to_string().repeat(9))));
+    let nested = |depth| format!("?f@@YAX{}AH@Z", "P".repeat(depth));
+    let templates = |depth| format!("?f@@YAX{}H{}@Z", "V?$a@".repeat(depth), "@@".repeat(depth));
+    let names = [format!("?f@@YAXPAH{growing}@Z"), nested(190), nested(2000), templates(500)];
+    let small_stack = std::thread::Builder::new().stack_size(1 << 20);
+    let read = small_stack
+        .spawn(move || names.map(|name| regate_image::demangle_short(&name).is_some()))
+        .unwrap()
+        .join()
+        .unwrap();
+    assert_eq!(read, [false, true, true, true]);
+}

@@ -8,13 +8,21 @@ use crate::*;
 
 #[test]
 fn data_is_linked_on_every_processor() {
-    for toolchain in LINUX {
-        for model in ["-fPIC", "-fno-pic"] {
+    let others = ["mingw32", "mingw64", "msvc32", "msvc64", "msvc-arm64", "macos-x86-64", "macos-arm64"];
+    for (toolchains, models) in
+        [(&LINUX[..], ["-fPIC", "-fno-pic"]), (&others, ["-fcommon", "-ffunction-sections"])]
+    {
+        for (toolchain, model) in
+            toolchains.iter().flat_map(|toolchain| models.map(|model| (toolchain, model)))
+        {
             let image = open(&linkage(toolchain).flags(&["-c", model]));
             assert_eq!(image.kind, Kind::Object);
             check_linkage(&image, |name| named(&image, name));
             assert_eq!(image.read_pointer(named(&image, "printer")), Some(named(&image, "puts")));
-            assert!(entries(&image, EntryKind::Initializer).contains(&named(&image, "prepare")));
+            assert!(
+                entries(&image, EntryKind::Initializer).contains(&named(&image, "prepare")),
+                "{toolchain}"
+            );
         }
     }
 }
@@ -62,5 +70,21 @@ fn code_is_linked_as_ld_links_it() {
         for code in image.code_ranges() {
             assert_eq!(image.bytes_in(code.clone()), linked.bytes_in(code.clone()), "{toolchain}");
         }
+    }
+}
+
+#[test]
+fn a_beacon_object_file_has_its_imports_and_their_libraries() {
+    for toolchain in ["mingw32", "mingw64", "msvc-arm64"] {
+        let program = Program::new("bof.c", toolchain).flags(&["-c", "-O1"]);
+        let image = open(&program);
+        let imports = image.imports().iter().map(|import| (import.name.as_str(), import.library.as_deref()));
+        let expected = [("BeaconPrintf", None), ("GetCurrentProcessId", Some("KERNEL32.dll"))];
+        assert_eq!(BTreeSet::from_iter(imports), expected.into());
+        assert!(image.imports().iter().all(|import| image.read_pointer(import.slots[0]) == import.address));
+        assert_eq!(unwind_starts(&image), [named(&image, "go")].into(), "{toolchain}");
+        assert!(regate_image::identify(&program.bytes()).starts_with("COFF"));
+        let as_code = LoadOptions { arch: Some("x86".into()), ..LoadOptions::default() };
+        assert_eq!(load(program.bytes(), &as_code, None).unwrap().kind, Kind::Firmware);
     }
 }

@@ -6,7 +6,7 @@ use regate_image::{LoadError, Mode, identify};
 
 use crate::*;
 
-fn raw(arch: &str, base: u64) -> LoadOptions {
+pub fn raw(arch: &str, base: u64) -> LoadOptions {
     LoadOptions { arch: Some(arch.into()), base: Some(Address(base)), ..LoadOptions::default() }
 }
 
@@ -25,10 +25,14 @@ fn firmware() -> Program {
     Program::new("firmware.c", "bare").flags(&["--target=thumbv7m-none-eabi", "-T", "firmware.ld"])
 }
 
+pub fn firmware_bytes() -> Arc<Vec<u8>> {
+    made_by("llvm-objcopy -O binary $0 out", &firmware())
+}
+
 #[test]
 fn firmware_starts_at_its_reset_vector() {
     let program = firmware();
-    let bytes = made_by("llvm-objcopy -O binary $0 out", &program);
+    let bytes = firmware_bytes();
     assert!(refusal(&bytes, &LoadOptions::default()).contains("`arch` thumb and `base` 0x8000000"));
 
     let image = load(bytes.clone(), &raw(" Cortex-M3 ", 0x800_0000), None).unwrap();

@@ -26,6 +26,17 @@ pub fn library(flags: &[&str]) -> Program {
         .flags(flags)
 }
 
+pub fn with_version() -> Program {
+    let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let (fresh, resources) = (tempfile::NamedTempFile::new_in(folder).unwrap(), folder.join("version.o"));
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/programs/version.rc");
+    regate_testkit::output(
+        Command::new("i686-w64-mingw32-windres").args(["-O", "coff", source]).arg(fresh.path()),
+    );
+    fresh.persist(&resources).unwrap();
+    linkage("mingw32").flags(&[&resources.display().to_string()]).stripped()
+}
+
 pub fn with_pdb(program: &Program) -> Image {
     let pdb = std::fs::read(program.path().with_file_name(open(program).pdb_name().unwrap())).unwrap();
     load(program.bytes(), &LoadOptions::default(), Some(&pdb)).unwrap()
@@ -96,4 +107,14 @@ fn the_function_table_of_arm64_has_exact_ranges() {
     let main = &image.symbols_at(image.entry.unwrap())[0];
     assert_eq!(main.name, "main");
     assert!(image.unwind().iter().any(|entry| entry.range == (main.address..main.address + main.size)));
+}
+
+#[test]
+fn the_version_resource_names_the_company_and_the_file() {
+    let details = open(&with_version()).facts().details;
+    let detail = |wanted| details.iter().find(|(label, _)| *label == wanted).map(|(_, text)| text.as_str());
+    assert_eq!(
+        ["company", "description", "original name"].map(detail),
+        [Some("Example Tools"), None, Some("linkage.exe")]
+    );
 }

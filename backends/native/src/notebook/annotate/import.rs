@@ -1,9 +1,10 @@
 //! Merges an exported notebook, checking each entry like an edit, since the file may have been edited.
 
 use regate_kit::{Explain, Result, ensure};
-use regate_notebook::{Entry, Key, Kind};
+use regate_notebook::{Entry, Key, Kind, Variable};
 use regate_program::AddressSpace;
 
+use super::Engine;
 use super::batch::Batch;
 use super::labels::{checked_name, checked_text};
 use crate::notebook::archive;
@@ -41,7 +42,12 @@ impl Batch<'_> {
             }
             Entry::Type { name, .. } => return self.store_type(&*self.types()?, &name),
             Entry::Data { address, ctype: Some(ctype), .. } => return self.define_data(address, &ctype),
-            Entry::Variable(variable) => return self.set_variable(variable),
+            Entry::Data { address, ctype: None, .. } => Entry::Data { address, ctype: None, size: 0 },
+            Entry::Variable(variable) => {
+                serde_json::from_value::<Engine>(variable.engine.as_str().into())?;
+                return self
+                    .set_variable(Variable { variable: checked_name(&variable.variable)?, ..variable });
+            }
             Entry::Prototype { address, declaration, .. } => {
                 self.set_prototype(address, &self.types()?.parse_prototype(&declaration)?.signature);
                 return Ok(());
@@ -65,9 +71,49 @@ impl Batch<'_> {
                 );
                 Entry::Patch(patch)
             }
-            other => other,
+            Entry::Load { .. } | Entry::Function { .. } => entry,
         };
         self.draft.put(checked);
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use regate_kit::Context;
+    use regate_program::Library;
+    use regate_testkit::damage::{self, seeded};
+
+    use super::*;
+
+    /// The file that the export is about.
+    const CODE: &str = "554889e585ff7405b8010000005dc3";
+
+    #[test]
+    fn damaged_exports_are_refused_or_export_again_as_they_were_read() {
+        let (workspace, state) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let context = Context {
+            workspace: workspace.path().into(),
+            state: state.path().into(),
+            settings: Default::default(),
+        };
+        std::fs::write(workspace.path().join("rom"), hex::decode(format!("{CODE:0<512}")).unwrap()).unwrap();
+        let library = Library::new(&context, u64::MAX).unwrap();
+        let binary = library.binary("rom").unwrap();
+        let import_and_export = |json: &str| -> Result<String> {
+            std::fs::write(workspace.path().join("notes"), json)?;
+            let mut draft = binary.notes().draft();
+            let mut batch = Batch::new(&binary, library.workspace(), &mut draft);
+            batch.import("notes").and_then(|()| batch.finish())?;
+            archive::print(&draft, binary.id())
+        };
+        let export = include_str!("../../../../../tests/notebook/format-1/export.json");
+        assert_eq!(import_and_export(export).unwrap(), export);
+        proptest!(seeded(500), |(json in damage::text(&[export]))| {
+            if let Ok(exported) = import_and_export(&json) {
+                prop_assert_eq!(import_and_export(&exported).unwrap(), exported);
+            }
+        });
     }
 }

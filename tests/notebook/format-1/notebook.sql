@@ -1,0 +1,63 @@
+-- A dump of a notebook that regate 0.1.0 wrote. Never edit this file, or export.json beside it.
+PRAGMA application_id = 1380404802;
+PRAGMA user_version = 1;
+BEGIN TRANSACTION;
+CREATE TABLE changes (
+        revision INTEGER NOT NULL, key TEXT NOT NULL, old TEXT, new TEXT,
+        PRIMARY KEY (revision, key)) WITHOUT ROWID;
+INSERT INTO "changes" VALUES(1,'load/0/',NULL,'{"kind":"load","options":{"arch":"x86-64","base":"0x1000"}}');
+INSERT INTO "changes" VALUES(2,'comment/1004/',NULL,'{"kind":"comment","address":"0x1004","text":"密钥\nsecond line"}');
+INSERT INTO "changes" VALUES(2,'data/1040/',NULL,'{"kind":"data","address":"0x1040","type":"table_t","size":48}');
+INSERT INTO "changes" VALUES(2,'function/1000/',NULL,'{"kind":"function","address":"0x1000","defined":true}');
+INSERT INTO "changes" VALUES(2,'function/1020/',NULL,'{"kind":"function","address":"0x1020","defined":false}');
+INSERT INTO "changes" VALUES(2,'name/1000/',NULL,'{"kind":"name","address":"0x1000","name":"check"}');
+INSERT INTO "changes" VALUES(2,'name/1040/',NULL,'{"kind":"name","address":"0x1040","name":"table"}');
+INSERT INTO "changes" VALUES(2,'note/0/Plan',NULL,'{"kind":"note","title":"Plan","text":"Read on."}');
+INSERT INTO "changes" VALUES(2,'prototype/1000/',NULL,'{"kind":"prototype","address":"0x1000","declaration":"int f(table_t *table, enum mode mode)"}');
+INSERT INTO "changes" VALUES(2,'tag/1000/crypto',NULL,'{"kind":"tag","address":"0x1000","tag":"crypto","text":"compares"}');
+INSERT INTO "changes" VALUES(2,'tag/1006/bookmark',NULL,'{"kind":"tag","address":"0x1006","tag":"bookmark","text":""}');
+INSERT INTO "changes" VALUES(2,'type/0/LOWEST',NULL,'{"kind":"type","name":"LOWEST","declaration":"#define LOWEST (-1)"}');
+INSERT INTO "changes" VALUES(2,'type/0/MASK',NULL,'{"kind":"type","name":"MASK","declaration":"#define MASK 0xffffffffu"}');
+INSERT INTO "changes" VALUES(2,'type/0/SLOTS',NULL,'{"kind":"type","name":"SLOTS","declaration":"#define SLOTS 3"}');
+INSERT INTO "changes" VALUES(2,'type/0/enum mode',NULL,'{"kind":"type","name":"enum mode","declaration":"enum mode : unsigned char {\n    READ = 1,\n    WRITE = 2,\n};"}');
+INSERT INTO "changes" VALUES(2,'type/0/struct item',NULL,'{"kind":"type","name":"struct item","declaration":"#pragma pack(push, 1)\nstruct item {\n    enum mode mode;\n    unsigned int ready : 1;\n    unsigned int : 2;\n    unsigned int rank : 5;\n    union {\n        DWORD id;\n        char tag[3];\n    };\n    visit_t visit;\n};\n#pragma pack(pop)"}');
+INSERT INTO "changes" VALUES(2,'type/0/struct table_t',NULL,'{"kind":"type","name":"struct table_t","declaration":"struct table_t {\n    struct item items[2];\n    long total __attribute__((aligned(16)));\n};"}');
+INSERT INTO "changes" VALUES(2,'type/0/table_t',NULL,'{"kind":"type","name":"table_t","declaration":"typedef struct table_t table_t;"}');
+INSERT INTO "changes" VALUES(2,'type/0/visit_t',NULL,'{"kind":"type","name":"visit_t","declaration":"typedef BOOL (__stdcall *visit_t)(struct item *item, ...);"}');
+INSERT INTO "changes" VALUES(2,'variable/1000/ghidra:uVar1',NULL,'{"kind":"variable","function":"0x1000","engine":"ghidra","variable":"uVar1","name":"result","type":"uint32_t"}');
+INSERT INTO "changes" VALUES(3,'patch/6/',NULL,'{"kind":"patch","offset":6,"address":"0x1006","bytes":"9090","original":"7405","description":"never branch"}');
+INSERT INTO "changes" VALUES(4,'name/1000/','{"kind":"name","address":"0x1000","name":"check"}','{"kind":"name","address":"0x1000","name":"undone"}');
+INSERT INTO "changes" VALUES(5,'name/1000/','{"kind":"name","address":"0x1000","name":"undone"}','{"kind":"name","address":"0x1000","name":"check"}');
+CREATE TABLE checkpoints (name TEXT PRIMARY KEY, revision INTEGER NOT NULL) WITHOUT ROWID;
+INSERT INTO "checkpoints" VALUES('clean',2);
+CREATE TABLE entries (key TEXT PRIMARY KEY, entry TEXT NOT NULL) WITHOUT ROWID;
+INSERT INTO "entries" VALUES('comment/1004/','{"kind":"comment","address":"0x1004","text":"密钥\nsecond line"}');
+INSERT INTO "entries" VALUES('data/1040/','{"kind":"data","address":"0x1040","type":"table_t","size":48}');
+INSERT INTO "entries" VALUES('function/1000/','{"kind":"function","address":"0x1000","defined":true}');
+INSERT INTO "entries" VALUES('function/1020/','{"kind":"function","address":"0x1020","defined":false}');
+INSERT INTO "entries" VALUES('load/0/','{"kind":"load","options":{"arch":"x86-64","base":"0x1000"}}');
+INSERT INTO "entries" VALUES('name/1000/','{"kind":"name","address":"0x1000","name":"check"}');
+INSERT INTO "entries" VALUES('name/1040/','{"kind":"name","address":"0x1040","name":"table"}');
+INSERT INTO "entries" VALUES('note/0/Plan','{"kind":"note","title":"Plan","text":"Read on."}');
+INSERT INTO "entries" VALUES('patch/6/','{"kind":"patch","offset":6,"address":"0x1006","bytes":"9090","original":"7405","description":"never branch"}');
+INSERT INTO "entries" VALUES('prototype/1000/','{"kind":"prototype","address":"0x1000","declaration":"int f(table_t *table, enum mode mode)"}');
+INSERT INTO "entries" VALUES('tag/1000/crypto','{"kind":"tag","address":"0x1000","tag":"crypto","text":"compares"}');
+INSERT INTO "entries" VALUES('tag/1006/bookmark','{"kind":"tag","address":"0x1006","tag":"bookmark","text":""}');
+INSERT INTO "entries" VALUES('type/0/LOWEST','{"kind":"type","name":"LOWEST","declaration":"#define LOWEST (-1)"}');
+INSERT INTO "entries" VALUES('type/0/MASK','{"kind":"type","name":"MASK","declaration":"#define MASK 0xffffffffu"}');
+INSERT INTO "entries" VALUES('type/0/SLOTS','{"kind":"type","name":"SLOTS","declaration":"#define SLOTS 3"}');
+INSERT INTO "entries" VALUES('type/0/enum mode','{"kind":"type","name":"enum mode","declaration":"enum mode : unsigned char {\n    READ = 1,\n    WRITE = 2,\n};"}');
+INSERT INTO "entries" VALUES('type/0/struct item','{"kind":"type","name":"struct item","declaration":"#pragma pack(push, 1)\nstruct item {\n    enum mode mode;\n    unsigned int ready : 1;\n    unsigned int : 2;\n    unsigned int rank : 5;\n    union {\n        DWORD id;\n        char tag[3];\n    };\n    visit_t visit;\n};\n#pragma pack(pop)"}');
+INSERT INTO "entries" VALUES('type/0/struct table_t','{"kind":"type","name":"struct table_t","declaration":"struct table_t {\n    struct item items[2];\n    long total __attribute__((aligned(16)));\n};"}');
+INSERT INTO "entries" VALUES('type/0/table_t','{"kind":"type","name":"table_t","declaration":"typedef struct table_t table_t;"}');
+INSERT INTO "entries" VALUES('type/0/visit_t','{"kind":"type","name":"visit_t","declaration":"typedef BOOL (__stdcall *visit_t)(struct item *item, ...);"}');
+INSERT INTO "entries" VALUES('variable/1000/ghidra:uVar1','{"kind":"variable","function":"0x1000","engine":"ghidra","variable":"uVar1","name":"result","type":"uint32_t"}');
+CREATE TABLE revisions (
+        revision INTEGER PRIMARY KEY, time TEXT NOT NULL, action TEXT NOT NULL, summary TEXT NOT NULL,
+        changes INTEGER NOT NULL, next_undo INTEGER, next_redo INTEGER);
+INSERT INTO "revisions" VALUES(1,'2027-01-02T08:20:13Z','edit','load as raw x86-64 at 0x1000',1,1,NULL);
+INSERT INTO "revisions" VALUES(2,'2027-01-02T08:20:14Z','edit','1 function, 1 comment, 1 bookmark, 1 tag, 1 note, 1 types, 1 data, 1 prototype, 1 variable, 1 undefine',19,2,NULL);
+INSERT INTO "revisions" VALUES(3,'2027-01-02T08:20:15Z','edit','patch check+0x6: never branch',1,3,NULL);
+INSERT INTO "revisions" VALUES(4,'2027-01-02T08:20:15Z','edit','rename 0x1000',1,4,NULL);
+INSERT INTO "revisions" VALUES(5,'2027-01-02T08:20:16Z','undo','rename 0x1000',1,3,5);
+COMMIT;
