@@ -28,6 +28,7 @@ touch written && echo "ran"
 cat "$state/token" >/dev/null && echo "can read the token"
 cat "/proc/$pid/environ" >/dev/null && echo "can read regate's environment"
 ls "$state/notebooks" >/dev/null && echo "can open the notebooks"
+touch -c "$state/notebooks" && echo "may change metadata"
 (exec 3<>"/dev/tcp/127.0.0.1/$port") && echo "has a network"
 "#;
 
@@ -165,8 +166,13 @@ impl Examination<'_> {
             Verdict::Broken { cause, fix: "Set TMPDIR to a folder that you own.".into() }
         } else {
             let network = if settings.network { "; the config allows a network" } else { " or a network" };
-            let reduced =
-                if sandbox::is_reduced() { " (reduced, with no Landlock: see docs/security.md)" } else { "" };
+            let reduced = if sandbox::is_reduced() {
+                " (reduced, with no Landlock: see docs/security.md)"
+            } else if text.contains("may change metadata") {
+                " (but it can change your files' modes and times: see docs/security.md)"
+            } else {
+                ""
+            };
             Verdict::Works(format!(
                 "a command ran, and could not reach the token, the notebooks{network}{reduced}"
             ))

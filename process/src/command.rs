@@ -86,7 +86,10 @@ impl Command {
         let (childs_stdin, stdin) = io::pipe()?;
         let (stdout, childs_stdout) = io::pipe()?;
         let (stderr, childs_stderr) = io::pipe()?;
-        control::send_streams(&control, [childs_stdin.into(), childs_stdout.into(), childs_stderr.into()])?;
+        control::send_descriptors(
+            &control,
+            [childs_stdin.into(), childs_stdout.into(), childs_stderr.into()],
+        )?;
         control.set_nonblocking(true)?;
         let mut control = tokio::net::UnixStream::from_std(control)?;
         control.write_all(&control::line(&self.0)?).await?;

@@ -53,8 +53,9 @@ pub fn line(message: &impl Serialize) -> io::Result<Vec<u8>> {
     Ok(line)
 }
 
-pub fn send_streams(socket: &UnixStream, streams: [OwnedFd; 3]) -> io::Result<()> {
-    let borrowed = streams.each_ref().map(AsFd::as_fd);
+/// At most three.
+pub fn send_descriptors<const N: usize>(socket: &UnixStream, descriptors: [OwnedFd; N]) -> io::Result<()> {
+    let borrowed = descriptors.each_ref().map(AsFd::as_fd);
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
     let mut rights = SendAncillaryBuffer::new(&mut space);
     rights.push(SendAncillaryMessage::ScmRights(&borrowed));
@@ -62,14 +63,14 @@ pub fn send_streams(socket: &UnixStream, streams: [OwnedFd; 3]) -> io::Result<()
     Ok(())
 }
 
-pub fn receive_streams(socket: &UnixStream) -> io::Result<[OwnedFd; 3]> {
+pub fn receive_descriptors<const N: usize>(socket: &UnixStream) -> io::Result<[OwnedFd; N]> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
     let mut rights = RecvAncillaryBuffer::new(&mut space);
     recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut rights, RecvFlags::empty())?;
-    let Some(RecvAncillaryMessage::ScmRights(streams)) = rights.drain().next() else {
+    let Some(RecvAncillaryMessage::ScmRights(descriptors)) = rights.drain().next() else {
         return Err(io::ErrorKind::UnexpectedEof.into());
     };
-    let streams = Vec::from_iter(streams);
-    streams.iter().try_for_each(|stream| fcntl_setfd(stream, FdFlags::CLOEXEC))?;
-    streams.try_into().map_err(|_| io::ErrorKind::InvalidData.into())
+    let descriptors = Vec::from_iter(descriptors);
+    descriptors.iter().try_for_each(|descriptor| fcntl_setfd(descriptor, FdFlags::CLOEXEC))?;
+    descriptors.try_into().map_err(|_| io::ErrorKind::InvalidData.into())
 }

@@ -10,7 +10,7 @@ use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitOptions};
 
 use crate::ProcessTable;
 use crate::control::{self, KEEPER_NAME, Launch, Report, TERMINATE};
-use crate::sandbox::Sandbox;
+use crate::sandbox::{self, Sandbox};
 
 /// Call this first in `main`. It does not return if this process was started as a keeper.
 pub fn keeper_main_if_asked() {
@@ -21,7 +21,7 @@ pub fn keeper_main_if_asked() {
 
 fn keep() -> io::Result<()> {
     let mut owner = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let streams = control::receive_streams(&owner)?;
+    let streams = control::receive_descriptors(&owner)?;
     let mut orders = BufReader::new(owner.try_clone()?);
     let mut launch = String::new();
     orders.read_line(&mut launch)?;
@@ -60,17 +60,27 @@ fn start(launch: Launch, [stdin, stdout, stderr]: [OwnedFd; 3]) -> io::Result<Pi
     if let Some(folder) = launch.folder {
         command.current_dir(folder);
     }
+    let (from_child, to_keeper) = UnixStream::pair()?;
     let isolate = move || {
         // A new session has no terminal to type into, and one process group to kill.
         process::setsid()?;
         process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
         #[cfg(target_os = "linux")]
         process::set_parent_process_death_signal(Some(Signal::KILL))?;
-        sandbox.as_ref().map_or(Ok(()), Sandbox::enter)
+        match sandbox.as_ref().map_or(Ok(None), Sandbox::enter_under_keeper)? {
+            Some(listener) => control::send_descriptors(&to_keeper, [listener]),
+            None => Ok(()),
+        }
     };
     // SAFETY: the keeper has one thread so far, so the forked copy holds no lock.
     unsafe { command.pre_exec(isolate) };
-    Ok(Pid::from_child(&command.spawn()?))
+    let child = Pid::from_child(&command.spawn()?);
+    // This closes our copy of the child's end, so that we do not wait for what was never sent.
+    drop(command);
+    if let (Ok([listener]), Some(policy)) = (control::receive_descriptors(&from_child), launch.policy) {
+        std::thread::spawn(move || sandbox::serve(&listener, &policy));
+    }
+    Ok(child)
 }
 
 fn obey(orders: impl BufRead, child: Pid) {

@@ -18,7 +18,7 @@ pub struct Policy {
 }
 
 /// Before its ninth version Landlock cannot tell one named socket from another, and one of them may be
-/// Docker's. So code that we do not trust connects to none, on any kernel. `socketpair` always works.
+/// Docker's. So code that we do not trust connects to none, on any kernel.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum UnixSockets {
     #[default]
@@ -30,7 +30,15 @@ pub enum UnixSockets {
 
 impl Policy {
     pub fn can_read(&self, path: &Path) -> bool {
-        self.read.iter().chain(&self.write).any(|grant| {
+        self.covers(&self.read, path) || self.can_write(path)
+    }
+
+    pub(crate) fn can_write(&self, path: &Path) -> bool {
+        self.covers(&self.write, path)
+    }
+
+    fn covers(&self, grants: &[PathBuf], path: &Path) -> bool {
+        grants.iter().any(|grant| {
             path.starts_with(grant) && !self.hidden_below(grant).any(|hidden| path.starts_with(hidden))
         })
     }

@@ -1,6 +1,9 @@
 """The guards, tried from the inside, on files and listeners of the test's own."""
 
+import os
+import select
 import socket
+import subprocess
 
 import pytest
 
@@ -67,6 +70,55 @@ def test_cannot_reach_a_unix_socket(gateway, tmp_path):
         server.listen()
         script = f"use IO::Socket::UNIX; print IO::Socket::UNIX->new(q({tmp_path}/s)) ? q(in) : q(refused)"
         assert run(gateway, f"perl -e '{script}'")["stdout"] == "refused"
+
+
+@pytest.mark.parametrize("toolchain", ["x86-64", "x86"])
+def test_cannot_send_a_datagram_to_a_unix_socket(gateway, toolchain):
+    sample = gateway.add(build("datagram.c", toolchain, ["-static"]), f"datagram-{toolchain}")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as server:
+        server.bind(str(gateway.workspace / f"{toolchain}.socket"))
+        assert run(gateway, f"./{sample} {server.getsockname()}")["stdout"] == "running\n"
+        assert not select.select([server], [], [], 0)[0]
+        subprocess.run([gateway.workspace / sample, server.getsockname()], check=True)
+        assert server.recv(1) == b"x"
+
+
+def test_sets_its_own_limits_and_those_of_no_other_process(gateway):
+    assert run(gateway, "ulimit -n 50; ulimit -n")["stdout"] == "50\n"
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as other:
+        assert "Permission denied" in run(gateway, f"prlimit --pid {other.pid} --nofile=50")["stderr"]
+
+
+@pytest.mark.parametrize("toolchain", ["x86-64", "x86"])
+def test_changes_the_metadata_only_of_what_it_may_write(start_gateway, tmp_path, toolchain):
+    gateway = start_gateway(f'[backends.shell]\nread = ["{tmp_path}"]')
+    sample, victim = gateway.add(build("metadata.c", toolchain, ["-static"])), tmp_path / "victim"
+    victim.touch()
+    (gateway.workspace / "link").symlink_to(victim)
+    before = victim.stat()
+    for path, expected in [("own", "did"), (victim, "failed"), ("link", "failed")]:
+        report = run(gateway, f"touch own; ./{sample} {path}")["stdout"]
+        assert {line.split()[0] for line in report.splitlines()} == {expected}, report
+    assert "Operation not supported" in run(gateway, f"chattr +d {victim}")["stderr"]
+    assert victim.stat().st_ctime_ns == before.st_ctime_ns and not os.listxattr(victim)
+
+
+def test_a_writable_device_keeps_its_mode(start_gateway):
+    terminal, device = os.openpty()
+    with open(terminal), open(device):
+        path, mode = os.ttyname(device), os.fstat(device).st_mode
+        gateway = start_gateway(f'[backends.shell]\nwrite = ["{path}"]')
+        assert run(gateway, f"echo > {path} && touch {path} && ! chmod 666 {path}")["exit_code"] == 0
+        assert os.fstat(device).st_mode == mode
+
+
+def test_everyday_tools_keep_modes_and_times(gateway):
+    script = """set -e; mkdir -p kept/a; cd kept; echo 'int main() {}' > a/x.c; gcc a/x.c -o a/x; a/x
+        ln -s absent a/link; touch -h -d @1000 a/x a/link; chmod -R o-rx a; sed -i s/int/long/ a/x.c
+        cp -a a copied; tar cf a.tar a; mkdir out; tar xpf a.tar -C out; install -p -m 750 a/x installed
+        mv a "$TMPDIR"; mv "$TMPDIR/a" moved; stat -c '%a %Y' {copied,out/a,moved}/{x,link} installed"""
+    result = run(gateway, "umask 022; " + script)
+    assert (result["stdout"], result["stderr"]) == ("750 1000\n777 1000\n" * 3 + "750 1000\n", "")
 
 
 def test_config_grants_network_and_paths(start_gateway, listener, tmp_path):

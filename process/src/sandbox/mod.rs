@@ -1,8 +1,10 @@
-//! Confinement on Linux, without privileges: Landlock for files and signals, seccomp for sockets.
-//! In our container, file permissions stand in for a missing Landlock.
+//! Confinement on Linux, without privileges: Landlock for files and signals, seccomp for sockets and for
+//! files' metadata. In our container, file permissions stand in for a missing Landlock.
 
+mod bpf;
 mod container;
 mod files;
+mod metadata;
 mod syscalls;
 
 use std::io;
@@ -10,6 +12,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 
 use rustix::thread::{self, CapabilitySet, CapabilitySets};
 
+pub(crate) use self::metadata::serve;
 use crate::Policy;
 
 /// Why this system cannot confine, if it cannot.
@@ -37,11 +40,12 @@ fn landlock_abi() -> i64 {
     unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, std::ptr::null::<u8>(), 0_usize, ASK_VERSION) }
 }
 
-/// A policy made ready, so that entering it takes only system calls.
+/// A policy made ready to enter.
 pub struct Sandbox {
     ruleset: Option<OwnedFd>,
     filter: Vec<libc::sock_filter>,
     holds_guard: bool,
+    can_serve: bool,
 }
 
 impl Sandbox {
@@ -52,11 +56,30 @@ impl Sandbox {
             Some(_) if holds_guard => None,
             Some(reason) => return Err(io::Error::other(reason)),
         };
-        Ok(Self { ruleset, filter: syscalls::filter(policy), holds_guard })
+        Ok(Self { ruleset, filter: syscalls::filter(policy), holds_guard, can_serve: metadata::can_serve() })
     }
 
     /// Confines the calling thread, and the threads and processes that it starts, for good.
     pub fn enter(&self) -> io::Result<()> {
+        self.enter_as_child()?;
+        metadata::forbid()
+    }
+
+    /// The same for a keeper's child, which may change the metadata of the files that it may write.
+    /// The keeper must [`serve`] what this returns.
+    pub(crate) fn enter_under_keeper(&self) -> io::Result<Option<OwnedFd>> {
+        self.enter_as_child()?;
+        if self.ruleset.is_some() && self.can_serve { metadata::divert() } else { Ok(None) }
+    }
+
+    /// The same for a backend, which in the container keeps its way to the notebooks. Its keepers change
+    /// metadata for their children, so it stays free to do that.
+    pub fn enter_as_backend(&self) -> io::Result<()> {
+        self.restrict()?;
+        if self.holds_guard { Ok(()) } else { drop_capabilities() }
+    }
+
+    fn enter_as_child(&self) -> io::Result<()> {
         self.restrict()?;
         if self.holds_guard {
             thread::set_thread_groups(&[])?;
@@ -64,23 +87,15 @@ impl Sandbox {
         drop_capabilities()
     }
 
-    /// The same for a backend, which in the container keeps its way to the notebooks.
-    pub fn enter_as_backend(&self) -> io::Result<()> {
-        self.restrict()?;
-        if self.holds_guard { Ok(()) } else { drop_capabilities() }
-    }
-
     fn restrict(&self) -> io::Result<()> {
         thread::set_no_new_privs(true)?;
-        let program =
-            libc::sock_fprog { len: self.filter.len() as u16, filter: self.filter.as_ptr().cast_mut() };
-        let ruleset = self.ruleset.as_ref().map(AsRawFd::as_raw_fd);
-        // SAFETY: the descriptor and the filter outlive both calls, and the kernel only reads them.
-        let failed = unsafe {
-            ruleset.is_some_and(|ruleset| libc::syscall(libc::SYS_landlock_restrict_self, ruleset, 0) != 0)
-                || libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, 0, &raw const program) != 0
-        };
-        if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
+        if let Some(ruleset) = &self.ruleset
+            // SAFETY: the descriptor outlives the call, which reads no memory.
+            && unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) } != 0
+        {
+            return Err(io::Error::last_os_error());
+        }
+        bpf::install(&self.filter, 0).map(drop)
     }
 }
 

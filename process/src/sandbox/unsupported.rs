@@ -1,6 +1,7 @@
 //! Stands in for the sandbox on systems that have none.
 
 use std::io;
+use std::os::fd::OwnedFd;
 
 use crate::Policy;
 
@@ -14,6 +15,8 @@ pub fn is_reduced() -> bool {
     false
 }
 
+pub(crate) fn serve(_: &OwnedFd, _: &Policy) {}
+
 pub enum Sandbox {}
 
 impl Sandbox {
@@ -22,6 +25,10 @@ impl Sandbox {
     }
 
     pub fn enter(&self) -> io::Result<()> {
+        match *self {}
+    }
+
+    pub(crate) fn enter_under_keeper(&self) -> io::Result<Option<OwnedFd>> {
         match *self {}
     }
 
