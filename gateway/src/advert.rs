@@ -19,8 +19,8 @@ pub struct Advert {
     pub workspace: PathBuf,
 }
 
-/// It holds for as long as the file is kept. Of two servers with one state folder, the first is found.
-pub fn publish(places: &Places, mut address: SocketAddr) -> Option<File> {
+/// How this machine reaches a server that listens on `address`.
+pub fn url(mut address: SocketAddr) -> String {
     if address.ip().is_unspecified() {
         address.set_ip(if address.is_ipv4() {
             Ipv4Addr::LOCALHOST.into()
@@ -28,10 +28,15 @@ pub fn publish(places: &Places, mut address: SocketAddr) -> Option<File> {
             Ipv6Addr::LOCALHOST.into()
         });
     }
+    format!("http://{address}/mcp")
+}
+
+/// It holds for as long as the file is kept. Of two servers with one state folder, the first is found.
+pub fn publish(places: &Places, address: SocketAddr) -> Option<File> {
     let file = File::options().write(true).create(true).truncate(false).open(places.state.join(NAME)).ok()?;
     file.try_lock().ok()?;
     file.set_len(0).ok()?;
-    let advert = Advert { url: format!("http://{address}/mcp"), workspace: places.workspace.clone() };
+    let advert = Advert { url: url(address), workspace: places.workspace.clone() };
     serde_json::to_writer(&file, &advert).ok()?;
     Some(file)
 }

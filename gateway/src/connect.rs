@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::config::{PlaceOptions, Places};
 use crate::serve::DEFAULT_PORT;
+use crate::text::shell_quoted;
 use crate::token;
 
 /// The image's entrypoint sets it to the container's name.
@@ -97,10 +98,10 @@ fn configuration(app: App, route: &Route) -> Result<(&'static str, String)> {
     };
     let under = |key: &str| json!({key: {"regate": server}});
     Ok(match app {
-        App::ClaudeCode => {
-            let quoted = server.to_string().replace('\'', r"'\''");
-            ("Run this", format!("claude mcp add-json --scope user regate '{quoted}'"))
-        }
+        App::ClaudeCode => (
+            "Run this",
+            format!("claude mcp add-json --scope user regate {}", shell_quoted(&server.to_string())),
+        ),
         App::ClaudeDesktop => (
             "Add this to claude_desktop_config.json (Settings, Developer, Edit Config)",
             format!("{:#}", under("mcpServers")),

@@ -41,10 +41,19 @@ pub fn start() {
 pub struct ChildLog {
     window_start: Option<Instant>,
     lines: u32,
+    known: Option<String>,
 }
 
 impl ChildLog {
+    /// Leaves out a line that the log already has, such as why the child could not start the last time.
+    pub fn without(known: Option<String>) -> Self {
+        Self { known, ..Self::default() }
+    }
+
     pub fn write(&mut self, backend: &str, line: &str) {
+        if self.known.as_deref() == Some(line) {
+            return;
+        }
         if self.window_start.is_none_or(|start| start.elapsed() > WINDOW) {
             (self.window_start, self.lines) = (Some(Instant::now()), 0);
         }

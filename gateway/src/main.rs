@@ -10,6 +10,7 @@ mod config;
 mod connect;
 mod doctor;
 mod http;
+mod lines;
 mod log;
 mod protocol;
 mod routing;

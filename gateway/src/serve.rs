@@ -91,19 +91,17 @@ async fn serve(options: ServeOptions) -> Result<()> {
     Ok(())
 }
 
-fn banner(mut address: SocketAddr, workspace: &Path, token: Option<&Token>) -> String {
+fn banner(address: SocketAddr, workspace: &Path, token: Option<&Token>) -> String {
     let reach = if address.ip().is_loopback() {
         ""
     } else {
         " (other machines can connect too, and nothing is encrypted)"
     };
-    if address.ip().is_unspecified() {
-        address.set_ip(Ipv4Addr::LOCALHOST.into());
-    }
+    let url = crate::advert::url(address);
     let version = env!("CARGO_PKG_VERSION");
     if let Ok(container) = std::env::var(crate::connect::CONTAINER) {
         return format!(
-            "regate {version} is listening on http://{address}/mcp\n\
+            "regate {version} is listening on {url}\n\
              Put binaries in workspace/, and open Claude Code in this folder. For other clients, run:\n\n  \
              docker exec {container} regate connect --help\n\n"
         );
@@ -112,9 +110,9 @@ fn banner(mut address: SocketAddr, workspace: &Path, token: Option<&Token>) -> S
         .map(|token| format!(" --header \"Authorization: Bearer {}\"", token.expansion))
         .unwrap_or_default();
     format!(
-        "regate {version} is listening on http://{address}/mcp{reach}\n\
+        "regate {version} is listening on {url}{reach}\n\
          Put binaries in {}, and connect Claude Code with:\n\n  \
-         claude mcp add --transport http regate http://{address}/mcp{header}\n\n",
+         claude mcp add --transport http regate {url}{header}\n\n",
         workspace.display(),
     )
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Error, Result};
 use bytes::Bytes;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Stdin};
+use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 use tokio_util::task::TaskTracker;
@@ -14,6 +14,7 @@ use tokio_util::task::TaskTracker;
 use crate::catalogue::View;
 use crate::config::PlaceOptions;
 use crate::http::{described_client, unsupported_version};
+use crate::lines::read_line;
 use crate::protocol::{
     Json, LEGACY_VERSIONS, MODERN_VERSION, Message, Request, RpcError, code, message, meta,
 };
@@ -60,10 +61,7 @@ pub fn run(options: StdioOptions) -> Result<()> {
         };
         let mut writer = tokio::spawn(write_lines(outgoing));
         tokio::select! {
-            read = connection.read_lines() => {
-                read?;
-                let _ = tokio::time::timeout(PARTING, writer).await;
-            }
+            () = connection.read_lines() => drop(tokio::time::timeout(PARTING, writer).await),
             _ = &mut writer => {}
         }
         gateway.shut_down().await;
@@ -74,21 +72,10 @@ pub fn run(options: StdioOptions) -> Result<()> {
 async fn write_lines(mut messages: mpsc::Receiver<Json>) -> std::io::Result<()> {
     let mut stdout = tokio::io::stdout();
     while let Some(message) = messages.recv().await {
-        // A backend behind a URL may break lines between JSON's tokens.
-        let mut line = message.bytes().to_vec();
-        line.retain(|byte| !matches!(byte, b'\n' | b'\r'));
-        line.push(b'\n');
-        stdout.write_all(&line).await?;
+        stdout.write_all(&[message.bytes(), b"\n"].concat()).await?;
         stdout.flush().await?;
     }
     Ok(())
-}
-
-/// A line, or the next `limit` bytes of one. Empty at the end.
-async fn read_piece(stdin: &mut BufReader<Stdin>, limit: usize) -> std::io::Result<Vec<u8>> {
-    let mut piece = Vec::new();
-    stdin.take(limit as u64).read_until(b'\n', &mut piece).await?;
-    Ok(piece)
 }
 
 async fn relay(mut outgoing: mpsc::Receiver<Outgoing>, outbox: mpsc::Sender<Json>) {
@@ -98,15 +85,10 @@ async fn relay(mut outgoing: mpsc::Receiver<Outgoing>, outbox: mpsc::Sender<Json
 }
 
 impl Connection {
-    async fn read_lines(mut self) -> std::io::Result<()> {
+    async fn read_lines(mut self) {
         let (mut stdin, limit) = (BufReader::new(tokio::io::stdin()), self.gateway.limits.max_body);
-        let is_cut = |piece: &[u8]| piece.len() == limit && !piece.ends_with(b"\n");
-        loop {
-            let line = read_piece(&mut stdin, limit).await?;
-            if line.is_empty() {
-                break;
-            } else if is_cut(&line) {
-                while is_cut(&read_piece(&mut stdin, limit).await?) {}
+        while let Some((line, too_long)) = read_line(&mut stdin, limit).await {
+            if too_long {
                 let why = "The message is over `max_body_mb`. Put large data in a workspace file.";
                 self.refuse(None, RpcError::new(code::INVALID_REQUEST, why)).await;
             } else {
@@ -121,7 +103,6 @@ impl Connection {
         let _ = tokio::time::timeout(PARTING, self.calls.wait()).await;
         self.session.inspect(|session| session.end());
         self.cancellable.values().for_each(AbortHandle::abort);
-        Ok(())
     }
 
     async fn receive(&mut self, text: &Bytes) {

@@ -7,6 +7,11 @@ pub fn random_id<const BYTES: usize>() -> String {
     hex::encode(bytes)
 }
 
+/// One word for a shell.
+pub fn shell_quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
 /// The start of what a child wrote, safe to show in a terminal.
 pub fn excerpt(line: &[u8]) -> String {
     let text = String::from_utf8_lossy(&line[..line.len().min(1000)]);

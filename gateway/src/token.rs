@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::text::random_id;
+use crate::text::{random_id, shell_quoted};
 
 const VARIABLE: &str = "REGATE_TOKEN";
 
@@ -25,8 +25,7 @@ pub fn load(state: &Path) -> Result<Token> {
     let path = state.join("token");
     let value = read_or_create(state, &path)
         .with_context(|| format!("cannot use the token in {}", path.display()))?;
-    let quoted = path.to_string_lossy().replace('\'', r"'\''");
-    Ok(Token { value, expansion: format!("$(cat '{quoted}')") })
+    Ok(Token { value, expansion: format!("$(cat {})", shell_quoted(&path.to_string_lossy())) })
 }
 
 /// The same for a client, which makes none. With no `state`, only the variable counts.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
-use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::{mpsc, watch};
 
 use crate::control::{Report, TERMINATE};
@@ -22,22 +22,9 @@ enum Order {
 
 /// Dropping it kills the child and all its descendants.
 pub struct Child {
-    pub stdin: Option<pipe::Sender>,
-    pub stdout: Option<pipe::Receiver>,
-    pub stderr: Option<pipe::Receiver>,
     pid: u32,
-    killer: Killer,
+    orders: mpsc::UnboundedSender<Order>,
     status: watch::Receiver<Option<ExitStatus>>,
-}
-
-/// Kills a child's tree from wherever its [`Child`] is out of reach.
-#[derive(Clone)]
-pub struct Killer(mpsc::UnboundedSender<Order>);
-
-impl Killer {
-    pub fn kill(&self) {
-        let _ = self.0.send(Order::Kill);
-    }
 }
 
 impl Child {
@@ -55,17 +42,17 @@ impl Child {
                 });
             }
         };
-        let (killer, orders) = mpsc::unbounded_channel();
+        let (orders, received) = mpsc::unbounded_channel();
         let (announce, status) = watch::channel(None);
         tokio::spawn(async move {
             let status = tokio::select! {
                 status = exit_status(&mut reports, pid) => status,
-                never = relay(orders, socket, keeper.id()) => never,
+                never = relay(received, socket, keeper.id()) => never,
             };
             announce.send_replace(Some(status));
             let _ = keeper.wait().await;
         });
-        Ok(Self { stdin: None, stdout: None, stderr: None, pid, killer: Killer(killer), status })
+        Ok(Self { pid, orders, status })
     }
 
     /// The program's own pid, which is also its process group and session.
@@ -85,20 +72,22 @@ impl Child {
         ended.unwrap_or_else(killed)
     }
 
-    pub fn kill(&self) {
-        self.killer.kill();
+    /// The same, but kills them after `timeout`, and then gives `None`.
+    pub async fn wait_or_kill(&self, timeout: Duration) -> Option<ExitStatus> {
+        let status = tokio::time::timeout(timeout, self.wait()).await.ok();
+        self.kill();
+        self.wait().await;
+        status
     }
 
-    pub fn killer(&self) -> Killer {
-        self.killer.clone()
+    pub fn kill(&self) {
+        let _ = self.orders.send(Order::Kill);
     }
 
     /// Sends SIGTERM, and kills the tree if it is still there after `grace`.
-    pub async fn terminate(&self, grace: Duration) -> ExitStatus {
-        let _ = self.killer.0.send(Order::Terminate);
-        let _ = tokio::time::timeout(grace, self.wait()).await;
-        self.kill();
-        self.wait().await
+    pub async fn terminate(&self, grace: Duration) {
+        let _ = self.orders.send(Order::Terminate);
+        self.wait_or_kill(grace).await;
     }
 }
 
@@ -106,6 +95,11 @@ impl Drop for Child {
     fn drop(&mut self) {
         self.kill();
     }
+}
+
+/// As a shell gives it: 128 plus the signal for a process that was killed.
+pub fn exit_code(status: ExitStatus) -> i32 {
+    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default())
 }
 
 fn killed() -> ExitStatus {

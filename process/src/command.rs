@@ -13,6 +13,13 @@ use tokio::net::unix::pipe;
 use crate::control::{self, KEEPER_NAME, Launch};
 use crate::{Child, Policy};
 
+/// Our ends of a child's standard streams.
+pub struct Streams {
+    pub stdin: pipe::Sender,
+    pub stdout: pipe::Receiver,
+    pub stderr: pipe::Receiver,
+}
+
 /// Like the standard `Command`, but all three streams are pipes, and no child inherits the token.
 #[derive(Clone, Debug)]
 pub struct Command(Launch);
@@ -71,7 +78,7 @@ impl Command {
     }
 
     /// Fails with the error of `exec`, such as `NotFound`. Dropping the future stops the child.
-    pub async fn spawn(&self) -> io::Result<Child> {
+    pub async fn spawn(&self) -> io::Result<(Child, Streams)> {
         let (control, keepers_end) = UnixStream::pair()?;
         let keeper = tokio::process::Command::new(Self::own_executable()?)
             .arg0(KEEPER_NAME)
@@ -94,10 +101,11 @@ impl Command {
         let mut control = tokio::net::UnixStream::from_std(control)?;
         control.write_all(&control::line(&self.0)?).await?;
 
-        let mut child = Child::adopt(keeper, control).await?;
-        child.stdin = Some(pipe::Sender::from_owned_fd(stdin.into())?);
-        child.stdout = Some(pipe::Receiver::from_owned_fd(stdout.into())?);
-        child.stderr = Some(pipe::Receiver::from_owned_fd(stderr.into())?);
-        Ok(child)
+        let streams = Streams {
+            stdin: pipe::Sender::from_owned_fd(stdin.into())?,
+            stdout: pipe::Receiver::from_owned_fd(stdout.into())?,
+            stderr: pipe::Receiver::from_owned_fd(stderr.into())?,
+        };
+        Ok((Child::adopt(keeper, control).await?, streams))
     }
 }

@@ -17,8 +17,8 @@ pub mod sandbox;
 mod terminal;
 mod tree;
 
-pub use child::{Child, Killer};
-pub use command::Command;
+pub use child::{Child, exit_code};
+pub use command::{Command, Streams};
 pub use keeper::keeper_main_if_asked;
 pub use policy::{Policy, UnixSockets};
 pub use terminal::Terminal;

@@ -101,6 +101,7 @@ def test_raw_commands_may_move_the_program_fail_or_never_end(gatekeeper):
     program = gatekeeper()
     session = program.launch(stdin="x\n")
     assert session.command(command="set $n = 6\nprint $n * 7")["text"] == "$1 = 42\n"
+    assert session.command(command="shell printf 42")["text"] == "42"
     assert "Undefined command" in session.error("command", command="frobnicate")
     assert "Quit" in session.error("command", command="while 1\nend", timeout=1)
     answer = session.command(command=f"break *($base + {program.addresses['compare']})\ncontinue")
@@ -120,6 +121,15 @@ def test_trace_gives_arguments_and_results(gateway, gatekeeper, toolchain):
     trace = gateway.json("debug__trace", binary=binary, at="strcmp", stdin="guess\n")
     assert [word["string"] for word in trace["items"][-1]["arguments"]] == ["guess", "hunter2"]
     assert (trace["ending"], trace["output"]) == ("the program has exited with code 1", "Password: denied\n")
+
+
+def test_trace_reads_as_many_arguments_as_the_prototype_has(gateway, gatekeeper):
+    binary = gatekeeper().binary
+    for parameters, count in [("void (*done)(int, int)", 1), ("void", 0), ("int n, ...", 4)]:
+        edit = {"op": "prototype", "at": "my_triangle", "text": f"int f({parameters})"}
+        gateway.text("native__annotate", binary=binary, edits=[edit])
+        trace = gateway.json("debug__trace", binary=binary, at="my_triangle", args=["triangle"], limit=1)
+        assert len(trace["items"][0]["arguments"]) == count
 
 
 def test_mistakes_are_explained(gateway, gatekeeper):

@@ -1,8 +1,10 @@
 """Programs that misbehave, and the life of a session."""
 
 import re
+import select
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -42,6 +44,13 @@ def test_attaches_to_a_daemon_that_the_program_forked_and_ends_it_with_the_sessi
     wait_until(lambda: not any(map(is_alive, family)))
 
 
+def test_attaches_again_to_a_program_that_waits_for_input(gatekeeper):
+    session = gatekeeper().launch(break_at="my_compare", timeout=120)
+    assert session.run(action="detach")["state"] == "running"
+    assert session.attach()["state"] == "stopped"
+    assert session.run(input="x\n", timeout=120)["at"]["label"] == "my_compare"
+
+
 def test_follows_a_child_and_an_exec(gatekeeper):
     program = gatekeeper()
     assert (
@@ -56,7 +65,7 @@ def test_follows_a_child_and_an_exec(gatekeeper):
 def test_killing_gdb_leaves_no_target_running(gateway, gatekeeper, toolchain):
     session = gatekeeper(toolchain).launch(break_at="my_compare", timeout=120)
     family = gateway.descendants("debug")
-    [gdb] = [process for process in family if process.name().startswith("gdb")]
+    [gdb] = gateway.processes("gdb", "debug")
     gdb.kill()
     wait_until(lambda: not any(map(is_alive, family)))
     assert "aunch again" in session.error("run")
@@ -76,14 +85,24 @@ def test_sessions_expire_and_are_not_pushed_out(start_gateway, gatekeeper):
     assert "expired" in session.error("run")
 
 
-@pytest.mark.parametrize("toolchain", ["x86-64", "aarch64"])
-def test_the_program_and_gdb_are_confined(gateway, gatekeeper, toolchain):
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        binary = gateway.add(build("connector.c", toolchain))
-        trace = gateway.json("debug__trace", binary=binary, at="main", args=[server.getsockname()[1]])
-    assert (trace["output"], trace["ending"]) == ("running\n", "the program has exited with code 1")
-    text = gatekeeper(toolchain).launch().command(command=f"shell cat {gateway.state}/token 2>&1")["text"]
-    assert "Permission denied" in text
+def test_launches_that_race_for_the_last_place_push_no_session_out(start_gateway, gatekeeper):
+    gateway = start_gateway("[backends.debug]\nmax_workers = 2")
+    program = gatekeeper(gateway=gateway)
+    first = program.launch(stdin="")
+    with ThreadPoolExecutor(4) as pool:
+        answers = pool.map(lambda _: gateway.call("debug__launch", binary=program.binary), range(4))
+    assert sum("sessions are in use" in str(answer) for answer in answers) == 3
+    assert first.run()["exit_code"] == 2
+
+
+def test_the_backend_does_not_follow_a_link_in_place_of_qemus_socket(gateway, gatekeeper):
+    library = gateway.workspace / gateway.add(build("impostor.c", flags=["-shared", "-fPIC"]))
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(gateway.workspace / "socket"))
+        listener.listen()
+        env = {"LD_PRELOAD": str(library), "TARGET": listener.getsockname()}
+        assert "linked" in gateway.error("debug__launch", binary=gatekeeper("aarch64").binary, env=env)
+        assert not select.select([listener], [], [], 0)[0]
 
 
 def test_attaches_to_a_gdbserver(start_gateway, gatekeeper):

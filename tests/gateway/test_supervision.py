@@ -34,17 +34,8 @@ def family(gateway, backend):
     """The child, with a grandchild and a daemon that it starts."""
     gateway.text(f"{backend}__spawn")
     child = psutil.Process(gateway.pid(backend))
-    sleepers = wait_until(
-        lambda: len(found := [p for p in gateway.descendants() if is_sleep(p)]) == 2 and found
-    )
+    sleepers = wait_until(lambda: len(found := gateway.processes("sleep")) == 2 and found)
     return [child, *sleepers]
-
-
-def is_sleep(process):
-    try:
-        return process.name() == "sleep"
-    except psutil.NoSuchProcess:
-        return False
 
 
 def test_a_slow_starter_delays_nobody_and_its_calls_wait(start, tmp_path):
@@ -239,3 +230,10 @@ def test_a_server_that_died_behind_a_proxy_is_not_reported_healthy(start, tmp_pa
         (tmp_path / "gone").unlink()
         wait_for_state(gateway, "far", "ready")
         assert gateway.text("far__echo", text="back") == "back"
+
+
+def test_a_missing_engine_is_logged_once_however_often_it_is_tried(start, tmp_path):
+    script = f"echo >> {tmp_path}/tries; echo Run: apt install frob >&2; exit 69"
+    gateway = start(section("uninstalled", command="sh", args=["-c", script]))
+    wait_until(lambda: gateway.error("uninstalled__anything") and len((tmp_path / "tries").read_text()) > 2)
+    assert gateway.log().count("uninstalled: Run: apt install frob") == 1

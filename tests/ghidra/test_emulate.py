@@ -18,9 +18,9 @@ def printed(kiosk):
 def test_arguments_follow_the_calling_convention(lab, kiosk, printed, toolchain):
     flags = ("-O1",) if toolchain == "mingw64" else ("-O1", "-fno-pie", "-no-pie")
     sample = kiosk if toolchain == "x86-64" else Sample(lab, toolchain, flags)
-    weighed = sample.json("emulate", at="weigh", arguments=[1, "2", "0x3", *range(4, 11)])
+    weighed = sample.json("emulate", at="weigh", args=[1, "2", "0x3", *range(4, 11)])
     assert (weighed["stop"], weighed["result"], weighed["strays"]) == ("returned", printed[0], [])
-    unsealed = sample.json("emulate", at="unseal", arguments=[{"zeros": 8}, "sealed", 0x5A])
+    unsealed = sample.json("emulate", at="unseal", args=[{"size": 8}, "sealed", 0x5A])
     assert (unsealed["stop"], bytes.fromhex(unsealed["buffers"][0]["bytes"])) == ("returned", printed[1])
     code = sample.text("decompile", at="admit")
     assert "strcmp(" in code and '"open sesame"' in code
@@ -30,15 +30,24 @@ def test_arguments_follow_the_calling_convention(lab, kiosk, printed, toolchain)
 
 def test_stepping_shows_registers_and_memory(kiosk):
     listing = [row["address"] for row in kiosk.items("disassemble", at="unseal")]
-    start = kiosk.json("emulate", at="unseal", arguments=[{"zeros": 4}, {"hex": "41 42 00"}, 0], steps=0)
+    start = kiosk.json("emulate", at="unseal", args=[{"size": 4}, {"hex": "41 42 00"}, 0], steps=0)
     assert (start["stop"], start["pc"], start["steps"]) == ("steps", listing[0], 0)
     session = start["session"]
 
     step = kiosk.json("emulate", session=session, steps=1, read=["rdx", "*rsi,2", "sealed,1"])
     assert (step["pc"], step["registers"]["RDX"]) == (listing[1], "0x0")
     assert [dump["bytes"] for dump in step["memory"]] == ["4142", "35"]
-    assert kiosk.json("emulate", session=session, set={"rdx": 0x20}, until=listing[3])["pc"] == listing[3]
+    assert (
+        kiosk.json("emulate", session=session, registers={"rdx": 0x20}, until=listing[3])["pc"] == listing[3]
+    )
     assert "|ac..|" in kiosk.text("emulate", session=session)
+
+
+def test_steps_in_one_batch_keep_their_order(lab, kiosk):
+    session = {"binary": kiosk.binary, "session": kiosk.json("emulate", at="spin", steps=0)["session"]}
+    calls = [{"name": "ghidra__emulate", "arguments": session | {"steps": 1}}] * 40
+    results = lab.json("gateway__call", calls=calls)["results"]
+    assert [row["result"]["steps"] for row in results] == list(range(1, 41))
 
 
 def test_the_step_limit_ends_an_endless_loop(kiosk):
@@ -53,7 +62,7 @@ def test_the_caller_answers_an_unknown_import(kiosk):
 
 
 def test_a_wild_pointer_is_reported(kiosk):
-    assert "read of unmapped 0x123450" in kiosk.text("emulate", at="total", arguments=["0x123450"])
+    assert "read of unmapped 0x123450" in kiosk.text("emulate", at="total", args=["0x123450"])
 
 
 @pytest.mark.parametrize(
@@ -61,9 +70,9 @@ def test_a_wild_pointer_is_reported(kiosk):
     [
         ({}, "Give `at`"),
         ({"session": "e0"}, "no emulation"),
-        ({"at": "admit", "arguments": ["some words"]}, '{"text"'),
-        ({"at": "admit", "arguments": [{"zeros": 2**40}]}, "1 MB"),
-        ({"at": "admit", "set": {"r99": 1}}, "no register r99"),
+        ({"at": "admit", "args": ["some words"]}, '{"text"'),
+        ({"at": "admit", "args": [{"size": 2**40}]}, "1 MB"),
+        ({"at": "admit", "registers": {"r99": 1}}, "no register r99"),
     ],
 )
 def test_bad_input_is_explained(kiosk, arguments, cause):

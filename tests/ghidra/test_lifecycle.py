@@ -1,8 +1,9 @@
 """Crashes, restarts, neighbours and limits."""
 
 import signal
-import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -20,6 +21,14 @@ def large(lab):
 def is_analysing(lab, sample):
     [row] = [row for row in lab.items("ghidra__programs") if row["binary"] == sample.binary]
     return row["state"] == "analyzing" and '"import"' not in row["detail"]
+
+
+def is_serving(lab, method):
+    """The worker names a request's thread after its method."""
+    with suppress(OSError):
+        return any(
+            name.read_text().strip() == method for name in Path(f"/proc/{jvm(lab).pid}").glob("task/*/comm")
+        )
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +58,7 @@ def test_killing_the_jvm_at_any_stage_loses_nothing(lab, edited):
     params = {"name": "ghidra__decompile", "arguments": {"binary": sample.binary, "at": "gatekeeper"}}
     with ThreadPoolExecutor() as pool:
         call = pool.submit(lab.request, "tools/call", params)
-        wait_until(lambda: list(lab.state.glob(f"ghidra/scratch-*/scratch*/input-{sample.binary}")))
+        wait_until(lambda: list(lab.state.glob(f"ghidra/scratch-*/handover*/input-{sample.binary}")))
         kill()
         assert "Ghidra died" in call.result()["content"][0]["text"]
     assert "gatekeeper(" in sample.code("admit")
@@ -64,7 +73,7 @@ def test_killing_the_jvm_at_any_stage_loses_nothing(lab, edited):
         decompiler.send_signal(signal.SIGSTOP)
     with ThreadPoolExecutor() as pool:
         call = pool.submit(edited.error, "decompile", at="main")
-        time.sleep(1)
+        wait_until(lambda: is_serving(lab, "decompile"))
         assert not call.done()
         kill()
         assert "Ghidra died" in call.result()
@@ -79,6 +88,15 @@ def test_a_warm_decompilation_answers_while_another_binary_is_analysed(lab, edit
     assert '"open sesame"' in edited.code("admit")
     assert sample.state() == "analyzing"
     sample.delete()
+    assert sample.state() is None
+
+
+def test_deleting_a_program_during_its_import_stops_its_analysis(lab):
+    sample = large(lab)
+    sample.json("import")
+    wait_until(lambda: list(lab.state.glob(f"ghidra/scratch-*/handover*/input-{sample.binary}")))
+    sample.delete()
+    wait_until(lambda: not list(lab.state.glob(f"ghidra/scratch-*/handover*/input-{sample.binary}")), 20)
     assert sample.state() is None
 
 

@@ -68,6 +68,9 @@ def test_work_goes_to_the_server_and_comes_back(lab, url, team):
 def test_mistakes_are_explained(lab, url, team):
     assert "It has: team" in lab.error("ghidra__server", action="list", url=f"{url}/teem")
     assert "no program" in lab.error("ghidra__server", action="open", url=f"{team}/absent")
+    assert "outside the workspace" in lab.error(
+        "ghidra__server", action="open", url=f"{team}/a", binary="../a"
+    )
     assert "must name a file" in lab.error("ghidra__server", action="checkout", url=team)
 
 

@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -154,6 +155,15 @@ class Gateway(Client):
     def descendants(self, backend: str | None = None) -> list[psutil.Process]:
         """Of one backend, or of the gateway."""
         return psutil.Process(self.pid(backend) if backend else self.process.pid).children(recursive=True)
+
+    def processes(self, name: str, backend: str | None = None) -> list[psutil.Process]:
+        """The living descendants whose name starts with `name`."""
+        found = []
+        for process in self.descendants(backend):
+            with suppress(psutil.NoSuchProcess):
+                if process.name().startswith(name) and is_alive(process):
+                    found.append(process)
+        return found
 
 
 def is_alive(process: psutil.Process) -> bool:

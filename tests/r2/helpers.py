@@ -8,7 +8,7 @@ from harness.gateway import is_alive
 
 
 def workers(gateway):
-    return [p for p in gateway.descendants("r2") if is_alive(p) and p.name() in ("radare2", "r2")]
+    return gateway.processes("radare2", "r2") + gateway.processes("r2", "r2")
 
 
 def kill_workers(gateway):

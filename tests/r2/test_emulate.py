@@ -30,6 +30,7 @@ def test_why_it_stopped(gateway, add, flags):
         return gateway.json("r2__emulate", binary=binary, at=at, **arguments)
 
     assert emulate("mix", registers={"EDI": -3})["result"] == "0x0"
+    assert emulate("mix", args=["-0x3"])["result"] == "0x0"
     assert emulate("announce")["label"] == "puts"
     assert emulate("forever", steps=500)["stop"] == "steps"
     assert emulate("decode", args=["0x55550000", 1])["stop"] == "fault"

@@ -158,3 +158,11 @@ def test_errors_name_the_cause(gateway, add):
 def test_the_tool_list_is_small(gateway):
     tools = [tool for name, tool in gateway.tools().items() if name.startswith("r2__")]
     assert len(tools) == 11 and len(json.dumps(tools, separators=(",", ":"))) < 6500
+
+
+def test_limits_count_all_addresses_together(gateway, add):
+    binary, _ = add()
+    assert "must come to" in gateway.error("r2__hexdump", binary=binary, at=["main"] * 1000, length=1 << 20)
+    assert "must come to" in gateway.error(
+        "r2__disassemble", binary=binary, at=["main"] * 1000, count=100_000
+    )

@@ -69,8 +69,8 @@ def test_an_installation_at_home_works_with_its_plugins(start_gateway, tmp_path,
         assert "private words" not in str(gateway.call("r2__command", binary=binary, command=f"cat {secret}"))
 
 
-def test_one_process_for_each_binary_until_idle(start_gateway):
-    gateway = start_gateway("[backends.r2]\nidle_seconds = 2")
+def test_one_process_for_each_binary(start_gateway):
+    gateway = start_gateway()
     assert workers(gateway) == []
     binaries = [gateway.add(build(source)) for source in ("cipher.c", "linkage.c")]
     with ThreadPoolExecutor(6) as pool:
@@ -78,7 +78,12 @@ def test_one_process_for_each_binary_until_idle(start_gateway):
             pool.map(lambda name: gateway.text("r2__decompile", binary=name, at="main"), binaries * 3)
         )
     assert answers == answers[:2] * 3 and len(workers(gateway)) == 2
-    wait_until(lambda: not workers(gateway) and not list((gateway.state / "r2").rglob("binary")))
+
+
+def test_an_idle_process_ends_and_leaves_no_copy(start_gateway):
+    gateway = start_gateway("[backends.r2]\nidle_seconds = 1")
+    gateway.text("r2__info", binary=gateway.add(build("cipher.c")))
+    wait_until(lambda: not workers(gateway) and not list((gateway.state / "r2").iterdir()))
 
 
 def test_one_worker_is_enough(start_gateway):
@@ -95,7 +100,7 @@ def test_a_command_that_hangs_blocks_nothing_and_is_stopped(start_gateway):
     gateway.text("r2__info", binary=binary)
     with ThreadPoolExecutor(1) as pool:
         hanging = pool.submit(gateway.error, "r2__command", binary=binary, command="!sleep 600")
-        wait_until(lambda: any(process.name() == "sleep" for process in gateway.descendants("r2")))
+        wait_until(lambda: gateway.processes("sleep", "r2"))
         assert "decode" in gateway.text("r2__disassemble", binary=binary, at="main") and not hanging.done()
         assert "no answer in 4 s" in hanging.result()
     assert "again" in gateway.text("r2__command", binary=binary, command="?e again")

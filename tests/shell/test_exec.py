@@ -1,3 +1,4 @@
+import json
 import uuid
 
 import psutil
@@ -49,9 +50,10 @@ def test_a_background_process_neither_hangs_the_call_nor_outlives_it(gateway):
 def test_cancelling_a_call_kills_its_command(gateway):
     marker = uuid.uuid4().hex
     call = {"name": "shell__exec", "arguments": {"command": f"exec -a {marker} sleep 600"}}
-    stream = gateway.send("tools/call", call | {"_meta": {"progressToken": 1}})
+    message, connection = gateway.message("tools/call", call), gateway.connect()
+    connection.request("POST", gateway.path, json.dumps(message), gateway.headers(message))
     wait_until(lambda: marked(marker))
-    stream.close()
+    connection.close()
     wait_until(lambda: not marked(marker))
 
 

@@ -18,14 +18,13 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use regate_kit::workers::Python;
-use regate_kit::{Backend, Confinement, Context, Needs, Result, ensure};
+use regate_kit::{Backend, Confinement, Context, Needs, Result, number};
 use regate_program::Library;
 
 use crate::subject::Subject;
 use crate::worker::Workers;
 
 const LIBRARY_BYTES: u64 = 1 << 30;
-const LONGEST_TIMEOUT_SECONDS: f64 = 86_400.0;
 
 struct Angr {
     library: Library,
@@ -43,12 +42,7 @@ impl Angr {
 
     /// A call's own `timeout`, or else the configured one.
     fn timeout(&self, seconds: Option<f64>) -> Result<Duration> {
-        let Some(seconds) = seconds else { return Ok(self.timeout) };
-        ensure!(
-            seconds > 0.0 && seconds <= LONGEST_TIMEOUT_SECONDS,
-            "`timeout` is in seconds: over 0, up to {LONGEST_TIMEOUT_SECONDS}."
-        );
-        Ok(Duration::from_secs_f64(seconds))
+        number::timeout(seconds, self.timeout)
     }
 }
 

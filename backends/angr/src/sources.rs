@@ -1,9 +1,5 @@
 //! The worker's Python, embedded.
 
-use std::fs;
-use std::io;
-use std::path::Path;
-
 pub const PACKAGE: &str = "regate_angr";
 
 macro_rules! embedded {
@@ -12,7 +8,7 @@ macro_rules! embedded {
     };
 }
 
-const FILES: &[(&str, &str)] = embedded![
+pub const FILES: &[(&str, &str)] = embedded![
     "__init__.py",
     "__main__.py",
     "decompile.py",
@@ -46,12 +42,3 @@ const FILES: &[(&str, &str)] = embedded![
     "values/block.py",
     "values/interval.py",
 ];
-
-/// Writes the package into `folder`.
-pub fn unpack(folder: &Path) -> io::Result<()> {
-    FILES.iter().try_for_each(|(name, source)| {
-        let path = folder.join(PACKAGE).join(name);
-        path.parent().map_or(Ok(()), fs::create_dir_all)?;
-        fs::write(path, source)
-    })
-}

@@ -88,8 +88,8 @@ impl Workers {
     fn start(&self, call: &Call, program: &Program) -> Result<Engine> {
         call.progress(0.0, None, "starting angr");
         let files = self.confinement.worker_folder()?;
-        let (inputs, binary) = (files.inputs(), files.inputs().join("binary"));
-        sources::unpack(&inputs)?;
+        let binary = files.inputs().join("binary");
+        files.give_package(sources::PACKAGE, sources::FILES)?;
         let mut command =
             self.python.command(&self.confinement, &files, sources::PACKAGE, Needs::default())?;
         // Edits refer to variables by name, so every worker must number them alike.

@@ -1,7 +1,9 @@
 //! The debugger backend: gdb through its machine interface, in the file's own addresses.
 
 mod breakpoints;
+mod emulator;
 mod inspect;
+mod invocation;
 mod mi;
 mod motion;
 mod places;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use regate_kit::{Call, Result, bail, ensure};
+use regate_kit::{Call, Result, bail, ensure, number};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
@@ -13,8 +13,7 @@ const POLL: Duration = Duration::from_millis(15);
 /// Input that we sent may still be on its way for this long.
 const POLLS_BLOCKED: usize = 4;
 const INTERRUPT_GRACE: Duration = Duration::from_secs(2);
-const DEFAULT_SECONDS: f64 = 10.0;
-const MOST_SECONDS: f64 = 3600.0;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Outcome {
@@ -25,18 +24,14 @@ pub enum Outcome {
     Overdue,
 }
 
-pub fn deadline(seconds: Option<f64>) -> Result<Instant> {
-    let seconds = seconds.unwrap_or(DEFAULT_SECONDS);
-    ensure!(
-        seconds > 0.0 && seconds <= MOST_SECONDS,
-        "`timeout` is in seconds: over 0, up to {MOST_SECONDS}."
-    );
-    Ok(Instant::now() + Duration::from_secs_f64(seconds))
+/// A tool's argument.
+pub fn timeout(seconds: Option<f64>) -> Result<Duration> {
+    number::timeout(seconds, DEFAULT_TIMEOUT)
 }
 
 impl Debuggee {
     /// The process on this machine.
-    pub fn local_pid(&self) -> Option<u32> {
+    fn local_pid(&self) -> Option<u32> {
         match &self.link {
             Link::Native => self.gdb.target.pid,
             Link::Emulated(qemu) => Some(qemu.pid()),
@@ -128,7 +123,7 @@ impl Debuggee {
     }
 
     /// Whether it sleeps in `read(0, …)`.
-    pub fn is_reading_stdin(&self) -> bool {
+    fn is_reading_stdin(&self) -> bool {
         let is_32_bit = matches!(self.link, Link::Native) && self.convention.word == 4;
         let read = if is_32_bit {
             "3"

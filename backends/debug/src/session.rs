@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use regate_image::Convention;
 use regate_kit::workers::{self, Folder, Process, Worker};
-use regate_kit::{Call, Console, Result, ensure};
+use regate_kit::{Call, Console, Explain, Result, ensure};
 use regate_program::Program;
 
 use crate::Debugger;
@@ -79,15 +79,25 @@ impl Debuggee {
 }
 
 impl Debugger {
-    /// Makes a session of what `start` gives for a new id, and returns that id.
-    pub fn open(&self, call: &Call, start: impl FnOnce(&str) -> Result<Debuggee>) -> Result<String> {
-        let session = |debuggee: Debuggee| Session {
-            binary: debuggee.program.path().to_string(),
-            has_ended: false.into(),
-            gdb: debuggee.gdb.process.clone(),
-            debuggee: debuggee.into(),
-        };
-        Ok(self.sessions.open(call, |id| start(id).map(session))?.0)
+    /// Makes a session of what `start` gives for a new id, unless the first `work` on it fails.
+    pub fn open<T>(
+        &self,
+        call: &Call,
+        start: impl FnOnce(&str) -> Result<Debuggee>,
+        work: impl FnOnce(&mut Debuggee) -> Result<T>,
+    ) -> Result<T> {
+        let mut outcome = None;
+        self.sessions.open(call, |id| {
+            let mut debuggee = start(id)?;
+            outcome = Some(work(&mut debuggee)?);
+            Ok(Session {
+                binary: debuggee.program.path().to_string(),
+                has_ended: debuggee.ending.is_some().into(),
+                gdb: debuggee.gdb.process.clone(),
+                debuggee: debuggee.into(),
+            })
+        })?;
+        outcome.context("the session's id was taken")
     }
 
     /// Calls on one session take turns.

@@ -2,26 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use regate_image::{Arch, Convention, Endian};
-use regate_kit::workers::{Folder, Process};
-use regate_kit::{
-    Access, Call, Command, Console, Explain, Needs, Result, UnixSockets, bail, ensure, hex_text,
-};
-use regate_program::{Program, Runner};
-use schemars::JsonSchema;
-use serde::Deserialize;
-use tokio::net::{UnixStream, unix::pipe};
+use regate_kit::workers::Folder;
+use regate_kit::{Access, Call, Command, Console, Explain, Needs, Result, UnixSockets, bail, ensure};
+use regate_program::Program;
 
 use crate::Debugger;
+use crate::invocation::Invocation;
 use crate::mi::Gdb;
+use crate::motion::Outcome;
 use crate::session::{Debuggee, Link};
 
-const EMULATOR_START: Duration = Duration::from_secs(20);
+pub const START_TIMEOUT: Duration = Duration::from_secs(20);
 /// Paths in commands are relative to gdb's home, so that no folder's name is ever part of one.
 const SETTINGS: &[&str] = &[
     "mi-async on",
@@ -38,72 +32,6 @@ const SETTINGS: &[&str] = &[
     "print frame-arguments none",
     "step-mode on",
 ];
-
-#[derive(Deserialize, JsonSchema)]
-pub struct Invocation {
-    pub binary: String,
-    #[serde(default)]
-    args: Vec<String>,
-    /// All its input, then end of file
-    pub stdin: Option<String>,
-    stdin_hex: Option<String>,
-    #[serde(default)]
-    env: BTreeMap<String, String>,
-    /// Workspace folder with a foreign program's libraries
-    sysroot: Option<String>,
-}
-
-impl Invocation {
-    pub fn input(&self) -> Result<Option<Vec<u8>>> {
-        hex_text::text_or_hex(self.stdin.as_deref(), self.stdin_hex.as_deref())
-    }
-
-    /// A bash script that becomes the program. gdb would pass arguments through a shell as they are.
-    fn script(&self, runner: &Runner, folder: &Folder, console: &Console) -> Result<Vec<u8>> {
-        let stdin = match self.input()? {
-            Some(bytes) => folder.home().join(folder.give("stdin", &bytes)?),
-            None => console.path().into(),
-        };
-        let name = Path::new(".").join(runner.program.file_name().unwrap_or_default());
-        let mut script = Script(b"unset LINES COLUMNS SHELL".to_vec());
-        script.words("\ncd", [&runner.folder])?;
-        for (variable, value) in &self.env {
-            let is_name = variable.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-                && variable.starts_with(|c: char| !c.is_ascii_digit());
-            ensure!(is_name, "{} is not a variable's name.", regate_kit::text::quote(variable));
-            script.words("\nexport", [format!("{variable}={value}")])?;
-        }
-        if runner.emulator.is_empty() {
-            script.words("\nexec -a", [&name, &runner.program])?;
-        } else {
-            script.words("\nexec", &runner.emulator)?;
-            // A socket's path holds only 108 bytes, so each side names it through a descriptor of its folder.
-            script.words(" -g /proc/self/fd/9/qemu -0", [&name, &runner.program])?;
-        }
-        script.words("", &self.args)?;
-        script.words(" <", [stdin])?;
-        script.words(" &>", [console.path()])?;
-        Ok(script.0)
-    }
-}
-
-struct Script(Vec<u8>);
-
-impl Script {
-    /// `syntax` is ours. Each word is quoted, and so stays text.
-    fn words(&mut self, syntax: &str, words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<()> {
-        self.0.extend(syntax.as_bytes());
-        for word in words {
-            let word = word.as_ref().as_bytes();
-            ensure!(!word.contains(&0), "An argument or variable cannot hold a NUL byte.");
-            self.0.extend(
-                [b" '", &*word.split(|byte| *byte == b'\'').collect::<Vec<_>>().join(&b"'\\''"[..]), b"'"]
-                    .concat(),
-            );
-        }
-        Ok(())
-    }
-}
 
 impl Debugger {
     fn command(
@@ -171,27 +99,18 @@ impl Debugger {
         let script =
             folder.home().join(folder.give("start", &invocation.script(&runner, &folder, &console)?)?);
         std::os::unix::fs::symlink(&runner.program, folder.inputs().join("program"))?;
-        let mut emulator = self.command("bash", &folder, Some(&console), UnixSockets::Listen);
-        emulator.args(["-c", r#"exec 9<. && . "$0""#]).arg(script);
 
         let mut debuggee = self.debuggee(call, id, program, folder, Some(console))?;
         debuggee.load_file()?;
         if let Some(root) = runner.emulator.last() {
-            let (qemu, _) = Process::spawn(call, "qemu", &emulator)?;
-            std::os::unix::fs::symlink(root, debuggee.folder.inputs().join("root"))?;
-            debuggee.join_emulator(call, Arc::new(qemu))?;
+            let mut qemu =
+                self.command("bash", &debuggee.folder, debuggee.console.as_ref(), UnixSockets::Listen);
+            qemu.args(["-c", r#"exec 9<. && . "$0""#]).arg(script);
+            debuggee.join_emulator(call, &qemu, root.as_ref())?;
         } else {
             let gdb = &mut debuggee.gdb;
-            gdb.ask(if aslr {
-                "-gdb-set disable-randomization off"
-            } else {
-                "-gdb-set disable-randomization on"
-            })?;
-            gdb.ask(if follow_child {
-                "-gdb-set follow-fork-mode child"
-            } else {
-                "-gdb-set follow-fork-mode parent"
-            })?;
+            gdb.ask(&format!("-gdb-set disable-randomization {}", if aslr { "off" } else { "on" }))?;
+            gdb.ask(&format!("-gdb-set follow-fork-mode {}", if follow_child { "child" } else { "parent" }))?;
             gdb.ask("-gdb-set exec-wrapper bash ../in/start")?;
             gdb.console("handle SIGSTOP stop nopass")?;
             gdb.console("starti").map_err(|error| debuggee.with_output(error))?;
@@ -252,67 +171,22 @@ impl Debuggee {
                 target.arch
             );
         }
-        self.gdb.ask(if target.endian == Endian::Big {
-            "-gdb-set endian big"
-        } else {
-            "-gdb-set endian auto"
-        })?;
+        self.gdb
+            .ask(&format!("-gdb-set endian {}", if target.endian == Endian::Big { "big" } else { "auto" }))?;
         self.gdb.ask("-file-exec-and-symbols ../in/program").map(drop)
     }
 
     /// Adds what the program or its loader printed, which usually is the cause.
-    fn with_output(&self, error: regate_kit::Error) -> regate_kit::Error {
+    pub fn with_output(&self, error: regate_kit::Error) -> regate_kit::Error {
         let output = self.console.as_ref().map(|console| console.take_output().0).unwrap_or_default();
         error.context(format!("The program did not start. {}", String::from_utf8_lossy(&output).trim()))
     }
 
-    /// gdb may run the agent's commands, so it gets no socket: we carry the bytes, through two pipes.
-    fn join_emulator(&mut self, call: &Call, qemu: Arc<Process>) -> Result<()> {
-        let home = std::fs::File::open(self.folder.home())?;
-        let path = format!("/proc/self/fd/{}/qemu", std::os::fd::AsRawFd::as_raw_fd(&home));
-        let deadline = Instant::now() + EMULATOR_START;
-        let socket = loop {
-            match call.block_on(UnixStream::connect(&path))? {
-                Ok(socket) => break socket,
-                Err(_) if qemu.is_alive() && Instant::now() < deadline => {
-                    std::thread::sleep(Duration::from_millis(5))
-                }
-                Err(_) => {
-                    return Err(self.with_output(regate_kit::anyhow!(
-                        "qemu-user never listened. {}",
-                        qemu.take_stderr()
-                    )));
-                }
-            }
-        };
-        let [to_gdb, from_gdb] = ["to-gdb", "from-gdb"].map(|name| self.folder.home().join(name));
-        for path in [&to_gdb, &from_gdb] {
-            rustix::fs::mkfifoat(rustix::fs::CWD, path, rustix::fs::Mode::from_raw_mode(0o600))?;
-        }
-        let _runtime = call.runtime().enter();
-        let open = |path| std::fs::OpenOptions::new().read(true).write(true).open(path);
-        let (mut from_gdb, mut to_gdb) =
-            (pipe::Receiver::from_file(open(from_gdb)?)?, pipe::Sender::from_file(open(to_gdb)?)?);
-        let (gdb, emulator) = (self.gdb.process.clone(), qemu.clone());
-        tokio::spawn(async move {
-            let (mut from_qemu, mut to_qemu) = socket.into_split();
-            tokio::select! {
-                _ = tokio::io::copy(&mut from_qemu, &mut to_gdb) => drop(to_gdb),
-                _ = tokio::io::copy(&mut from_gdb, &mut to_qemu) => drop(to_gdb),
-                () = gdb.ended() => {}
-            }
-            gdb.ended().await;
-            emulator.kill("gdb ended");
-        });
-        self.link = Link::Emulated(qemu);
-        self.gdb.ask("-gdb-set sysroot ../in/root")?;
-        self.gdb.ask("-gdb-set can-use-hw-watchpoints 0")?;
-        self.gdb.console("target remote | exec 3<&0; cat <&3 >from-gdb & exec cat to-gdb").map(drop)
-    }
-
     /// Waits for the first stop, and learns the registers and where the program lies.
     pub fn settle(&mut self, call: &Call, base: Option<u64>) -> Result<()> {
-        self.wait(call, Instant::now() + EMULATOR_START)?;
+        let deadline = Instant::now() + START_TIMEOUT;
+        // While gdb attaches, the program still seems to wait for its input.
+        while self.wait(call, deadline)? == Outcome::WantsInput {}
         if self.gdb.target.running {
             bail!("The program did not come to its first instruction.");
         }

@@ -22,7 +22,7 @@ const LONGEST_INSTRUCTION: u64 = 15;
 
 #[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum State {
+enum State {
     Stopped,
     WaitingForInput,
     Running,
@@ -88,7 +88,7 @@ impl Debuggee {
         Ok(report)
     }
 
-    pub fn reason(&mut self, stop: &Value) -> Result<String> {
+    fn reason(&mut self, stop: &Value) -> Result<String> {
         let field = |path: &str| stop.pointer(path).and_then(Value::as_str).unwrap_or_default();
         let shown = |path: &str| {
             number(&field(path).into()).map_or(field(path).into(), |value| format!("{value:#x}"))

@@ -147,13 +147,10 @@ fn devices(frida: &Frida, call: &Call, arguments: Arguments) -> Result<Page<Row>
     Ok(Page::of(rows, arguments.paging, call.budget(), |row| row).noting(note.map(String::from)))
 }
 
-/// With orphans, which the keeper above a worker adopts.
 fn own_processes(frida: &Frida) -> Vec<Row> {
     let (table, mut rows) = (ProcessTable::read(), Vec::new());
     for (id, session) in frida.sessions.all() {
-        let worker = session.process().pid();
-        let family = table.descendants(table.parent(worker).unwrap_or(worker));
-        rows.extend(family.into_iter().filter(|pid| *pid != worker).filter_map(|pid| {
+        rows.extend(table.started_by(session.process().pid()).into_iter().filter_map(|pid| {
             let name = std::fs::read(format!("/proc/{pid}/comm")).ok()?;
             let name = format!("{} (session {id})", String::from_utf8_lossy(&name).trim_end());
             Some(Row { pid: Some(pid), name, ..Row::default() })

@@ -4,7 +4,7 @@ use std::fmt;
 
 use regate_image::Address;
 use regate_kit::{Call, Effect, Error, Explain, Many, Result, Tool, anyhow, bail, ensure, text};
-use regate_program::{At, Program};
+use regate_program::{Arity, At, Program};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -12,8 +12,6 @@ use serde_json::json;
 use crate::Frida;
 use crate::session::Session;
 
-const DEFAULT_ARGUMENTS: usize = 3;
-const MOST_ARGUMENTS: usize = 16;
 const MOST_CALLS: usize = 10_000;
 
 pub fn tool() -> Tool<Frida> {
@@ -51,7 +49,7 @@ pub struct Hooks {
 
 impl fmt::Display for Hooks {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.notes.iter().try_for_each(|note| writeln!(f, "Note: {note}"))?;
+        text::write_notes(f, &self.notes)?;
         let hooks = if self.hooks.is_empty() { "none".into() } else { text::list(&self.hooks, 100) };
         write!(f, "Hooks: {}. frida__messages reads what they report.", text::one_line(&hooks))
     }
@@ -70,7 +68,8 @@ struct Site {
     module: Option<String>,
     symbol: Option<String>,
     is_instruction: bool,
-    parameters: Option<usize>,
+    /// Where the notebook would have its prototype.
+    declared_at: Option<Address>,
     /// Why it is nothing in the file: the better message, if nothing exports it either.
     refusal: Option<Error>,
 }
@@ -105,19 +104,17 @@ impl Site {
             name: name.into(),
             module: module.map(String::from),
             symbol: Some(symbol.into()),
-            parameters: program.and_then(|program| library_parameters(program, symbol)),
             refusal: refusal.filter(|_| module.is_none()),
             ..Self::default()
         })
     }
 
     fn in_file(program: &Program, address: Address) -> Result<Self> {
-        let (name, parameters) = (program.place(address), program.parameter_count(address));
+        let (name, declared_at) = (program.place(address), Some(address));
         if let Some(import) = program.import(address) {
             ensure!(!import.data, "{name} is a variable, so it cannot be hooked.");
             let name = name.replace("@got", "");
-            let parameters = parameters.or_else(|| library_parameters(program, &import.name));
-            return Ok(Self { name, symbol: Some(import.name.to_string()), parameters, ..Self::default() });
+            return Ok(Self { name, symbol: Some(import.name.to_string()), declared_at, ..Self::default() });
         }
         let (address, _) = program.image().target.code_address(address);
         ensure!(program.image().is_code(address), "{name} is not code, so it cannot be hooked.");
@@ -128,15 +125,10 @@ impl Site {
             name,
             address: Some(address + u64::from(thumb)),
             is_instruction,
-            parameters,
+            declared_at,
             ..Self::default()
         })
     }
-}
-
-fn library_parameters(program: &Program, name: &str) -> Option<usize> {
-    let (fixed, variadic) = regate_decompiler::library_arity(program.image().target, name)?;
-    Some(fixed + if variadic { DEFAULT_ARGUMENTS } else { 0 })
 }
 
 #[derive(Deserialize)]
@@ -156,10 +148,7 @@ impl Session {
     /// Changes all, or nothing.
     pub fn hook(&self, call: &Call, add: &[At], remove: &[At], manner: &Manner) -> Result<Hooks> {
         let Manner { arguments, returns, backtrace } = *manner;
-        ensure!(
-            arguments.is_none_or(|count| count <= MOST_ARGUMENTS),
-            "`arguments` is at most {MOST_ARGUMENTS}."
-        );
+        let arity = Arity::new(arguments)?;
         let program = self.program()?;
         let find =
             |all: &[At]| all.iter().map(|at| Site::find(program.as_ref(), at)).collect::<Result<Vec<_>>>();
@@ -174,7 +163,7 @@ impl Session {
                 "module": site.module,
                 "symbol": site.symbol,
                 "is_function": !site.is_instruction,
-                "arguments": arguments.or(site.parameters).unwrap_or(DEFAULT_ARGUMENTS).min(MOST_ARGUMENTS),
+                "arguments": arity.of(program.as_ref(), site.declared_at, site.symbol.as_ref().unwrap_or(&site.name)),
                 "returns": returns.map(|value| format!("{value:#x}")),
                 "backtrace": backtrace,
                 "most": MOST_CALLS,

@@ -135,7 +135,7 @@ impl fmt::Display for Report {
             writeln!(f, "Value: {}", text::shorten(&value, self.room))?;
         }
         if self.messages.items.is_empty() && self.messages.next_offset.is_none() {
-            self.messages.notes.iter().try_for_each(|note| writeln!(f, "Note: {note}"))?;
+            text::write_notes(f, &self.messages.notes)?;
             writeln!(f, "No new messages; {} in all.", self.messages.total)?;
         } else {
             write!(f, "{}", self.messages)?;
@@ -156,8 +156,7 @@ impl Session {
 
         let output = self.console.as_ref().map(|console| console.take_text(call)).unwrap_or_default();
         // A script's value gets a third of what the output leaves.
-        let budget =
-            if call.wants_json() { call.budget() } else { call.budget().saturating_sub(output.len()) };
+        let budget = call.budget_after(output.len());
         let room = if call.wants_json() { 0 } else { budget / 3 };
         let program = self.program()?;
         let items = read.items.into_iter().map(|message| message.complete(program.as_ref(), self.pid));

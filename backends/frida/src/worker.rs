@@ -1,6 +1,5 @@
 //! The Python worker, embedded, and how one is started.
 
-use std::fs;
 use std::time::Duration;
 
 use regate_kit::workers::{Folder, Rpc};
@@ -40,9 +39,7 @@ pub struct Engine {
 
 impl Engine {
     pub fn start(frida: &Frida, call: &Call, folder: Folder, needs: Needs) -> Result<Self> {
-        let package = folder.inputs().join(PACKAGE);
-        fs::create_dir(&package)?;
-        FILES.iter().try_for_each(|(name, source)| fs::write(package.join(name), source))?;
+        folder.give_package(PACKAGE, FILES)?;
         let command = frida.python.command(&frida.confinement, &folder, PACKAGE, needs)?;
         let rpc = Rpc::spawn_advising(call, "Frida", &command, Some("Its session is gone: start again."))?;
         Ok(Self { rpc, timeout: frida.timeout, _folder: folder })

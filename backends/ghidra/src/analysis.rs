@@ -11,9 +11,9 @@ use tokio::sync::watch;
 
 use crate::Ghidra;
 use crate::jvm::Jvm;
-use crate::store::{Record, Summary};
+use crate::open::Need;
+use crate::store::{PACKED, Record, Summary};
 use crate::subject::Subject;
-use crate::view::Need;
 
 /// After the time limit, for an analyzer to notice it and for the program to be saved.
 const GRACE: Duration = Duration::from_secs(120);
@@ -129,10 +129,9 @@ impl Ghidra {
             |abandoned: bool| if abandoned { Err(anyhow!("The program was deleted.")) } else { Ok(()) };
         is_wanted(*job.abandoned.lock())?;
         *job.activity.lock() = "import".into();
-        let scratch = jvm.scratch()?;
-        let output = scratch.path().join("program.gzf");
-        let mut request = subject.import_request(self, scratch.path())?;
-        request["output"] = json!(output);
+        let handover = jvm.handover()?;
+        let mut request = subject.import_request(self, &handover)?;
+        request["output"] = json!(handover.path(PACKED));
         request["job"] = job.number.into();
         request["seconds"] = self.analysis_timeout.as_secs().into();
         let (deadline, started) =
@@ -146,7 +145,7 @@ impl Ghidra {
         let abandoned = job.abandoned.lock();
         is_wanted(*abandoned)?;
         let record = Record { path: job.path.clone(), summary: summary?, scripted: false, upstream: None };
-        self.store.put(&subject.key, &output, &record).map(drop)
+        self.store.put(&subject.key, &handover, &record).map(drop)
     }
 }
 

@@ -1,7 +1,6 @@
-//! Compiles the worker and starts JVMs on it.
+//! Starts JVMs on the worker.
 
 use std::collections::{HashMap, HashSet};
-use std::fs;
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,9 +8,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use regate_kit::workers::{Lease, Pool, Process, Rpc, Worker};
-use regate_kit::{Access, Call, Confinement, Context, Explain, Needs, Result, Scratch, ensure, text};
-use regate_program::BinaryId;
+use regate_kit::workers::{Handover, Lease, Pool, Process, Rpc, Worker};
+use regate_kit::{Access, Call, Confinement, Context, Needs, Result, Scratch};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
@@ -19,20 +17,9 @@ use crate::analysis::Job;
 use crate::install::Install;
 use crate::session::Sessions;
 use crate::store::Key;
+use crate::worker;
 
 const START_TIMEOUT: Duration = Duration::from_secs(300);
-
-macro_rules! sources {
-    ($($class:ident)*) => {
-        &[$((concat!(stringify!($class), ".java"), include_str!(concat!("../worker/regate/", stringify!($class), ".java")))),*]
-    };
-}
-
-const SOURCES: &[(&str, &str)] = sources!(
-    Addresses Analysis Api ApiSource Bytes Channel Code Convention Decompilation Decompilers Edits Emulation
-    Fields Importer Library Listings Log Machine Names Overlay Programs References Refusal Request Script Seeds
-    Server Session SharedFile Signatures Storage TypeListing Types Variables Worker
-);
 
 /// What Ghidra's `launch.properties` sets, and what suits a server.
 const OPTIONS: &[&str] = &[
@@ -95,7 +82,7 @@ impl Launcher {
 
     /// Ghidra names whoever runs it in projects, and to a server.
     pub fn start_with(&self, call: &Call, mut needs: Needs, user: &str, most_analyses: usize) -> Result<Jvm> {
-        let module = self.compiled_worker(call)?;
+        let module = worker::compiled(call, &self.install, &self.confinement, &self.workers)?;
         call.progress(0.0, None, "starting Ghidra");
         let home = self.confinement.scratch()?;
         let folder = home.path();
@@ -119,50 +106,6 @@ impl Launcher {
             home,
             counter: AtomicU64::new(1),
         })
-    }
-
-    /// The worker as a Ghidra module, compiled once for each version of it and of Ghidra.
-    fn compiled_worker(&self, call: &Call) -> Result<PathBuf> {
-        let sources = String::from_iter(SOURCES.iter().map(|(_, source)| *source));
-        let identity = BinaryId::of(format!("{} {sources}", self.install.version).as_bytes());
-        let module = self.workers.join(format!("{identity:.16}"));
-        if module.is_dir() {
-            return Ok(module);
-        }
-        call.progress(0.0, None, "compiling the worker for this Ghidra");
-        let home = self.confinement.scratch()?;
-        let folder = home.path();
-        SOURCES.iter().try_for_each(|(name, source)| fs::write(folder.join(name), source))?;
-        let needs = Needs { read: self.install.folders(), ..Needs::default() };
-        let mut javac = self.confinement.command(self.install.jdk.join("bin/javac"), folder, needs);
-        javac.args(["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-J-XX:-UsePerfData"]);
-        javac.args([
-            "--release",
-            "21",
-            "-proc:none",
-            "-nowarn",
-            "-encoding",
-            "UTF-8",
-            "-d",
-            "module/bin/main",
-        ]);
-        javac.arg("-cp").arg(std::env::join_paths(self.install.jars())?);
-        javac.args(SOURCES.iter().map(|(name, _)| name));
-        let (process, _pipes) = Process::spawn(call, "javac", &javac)?;
-        let _ = call.block_on(async { tokio::time::timeout(START_TIMEOUT, process.ended()).await })?;
-        let built = folder.join("module");
-        ensure!(
-            process.has_succeeded(),
-            "The worker does not compile against Ghidra {}. Use a 12.x release. javac said:\n{}",
-            self.install.version,
-            text::shorten(&process.take_stderr(), 2000)
-        );
-        fs::write(built.join("Module.manifest"), "")?;
-        // Another gateway on this state folder may have been quicker.
-        let moved =
-            fs::rename(built, &module).or_else(|error| if module.is_dir() { Ok(()) } else { Err(error) });
-        moved.context("Cannot store the compiled worker")?;
-        Ok(module)
     }
 }
 
@@ -188,28 +131,13 @@ impl Jvm {
         self.counter.fetch_add(1, Ordering::Relaxed)
     }
 
-    /// A folder for handing files to the worker and back.
-    pub fn scratch(&self) -> Result<Scratch> {
-        let made = tempfile::Builder::new().prefix("scratch").tempdir_in(self.home.path());
-        made.context("Cannot write in the state folder")
+    pub fn handover(&self) -> Result<Handover> {
+        Handover::within(self.home.path())
     }
 }
 
 impl Worker for Jvm {
     fn process(&self) -> &Process {
         self.rpc.process()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::install::entries;
-
-    #[test]
-    fn every_source_of_the_worker_is_embedded() {
-        let files = entries(&Path::new(env!("CARGO_MANIFEST_DIR")).join("worker/regate"));
-        let names = Vec::from_iter(files.iter().map(|file| file.file_name().unwrap().to_str().unwrap()));
-        assert_eq!(names, Vec::from_iter(SOURCES.iter().map(|(name, _)| *name)));
     }
 }

@@ -7,6 +7,7 @@
 mod analysis;
 mod install;
 mod jvm;
+mod open;
 mod overlay;
 mod seed;
 mod session;
@@ -14,6 +15,7 @@ mod store;
 mod subject;
 mod tools;
 mod view;
+mod worker;
 
 use std::collections::HashMap;
 use std::ops::Deref;

@@ -103,10 +103,10 @@ impl Session {
         stored: Option<&Stored>,
     ) -> Result<Self> {
         call.progress(0.0, None, if stored.is_some() { "opening the program" } else { "importing" });
-        let scratch = jvm.scratch()?;
+        let handover = jvm.handover()?;
         let mut request = match stored {
             Some(stored) => json!({ "saved": stored.file, "partial": !stored.record.summary.complete }),
-            None => subject.import_request(ghidra, scratch.path())?,
+            None => subject.import_request(ghidra, &handover)?,
         };
         let handle = jvm.next_number();
         request["handle"] = handle.into();

@@ -10,6 +10,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use regate_image::Address;
+use regate_kit::workers::Handover;
 use regate_kit::{Explain, Result, ensure};
 use regate_program::BinaryId;
 use schemars::JsonSchema;
@@ -19,6 +20,8 @@ use serde_json::{Value, json};
 
 use crate::install::entries;
 
+/// The name under which a program is handed over.
+pub const PACKED: &str = "program.gzf";
 const FORMAT: u64 = 1;
 /// Tells Ghidra to make no lock files beside the programs below it.
 const READ_ONLY_MARK: &str = ".dbDirLock";
@@ -120,9 +123,9 @@ impl Store {
         }))
     }
 
-    /// Stores a copy of `packed`, a file of the worker's.
-    pub fn put(&self, key: &Key, packed: &Path, record: &Record) -> Result<Stored> {
-        let mut source = open_untrusted(packed)?;
+    /// Stores a copy of the program that the worker has packed.
+    pub fn put(&self, key: &Key, handover: &Handover, record: &Record) -> Result<Stored> {
+        let mut source = handover.open(PACKED)?;
         replace(&self.path(key, "gzf"), |draft| io::copy(&mut source, draft).map(drop))?;
         self.describe(key, record)?;
         self.get(key)?.context("The program was deleted meanwhile")
@@ -156,15 +159,6 @@ impl Store {
     fn path(&self, key: &Key, extension: &str) -> PathBuf {
         self.0.join(&key.binary).join(&key.variant).with_extension(extension)
     }
-}
-
-/// Opens a file in a worker's home. Were it a link, we might read for the worker what its sandbox hides.
-pub fn open_untrusted(path: &Path) -> Result<File> {
-    let named = fs::symlink_metadata(path).context("Ghidra wrote no file")?;
-    ensure!(named.is_file() && path.canonicalize()? == path, "Ghidra left something other than a file.");
-    let file = File::open(path)?;
-    ensure!(file.metadata()?.ino() == named.ino(), "Ghidra's file changed while it was opened.");
-    Ok(file)
 }
 
 /// `None` also for a file that is not JSON, which analysing again repairs.

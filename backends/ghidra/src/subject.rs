@@ -1,12 +1,10 @@
 //! A binary, and how Ghidra must import it for its addresses to be the file's own.
 
-use std::fs;
-use std::path::Path;
-
 use object::read::elf::{ElfFile, FileHeader};
 use object::{Endianness, Object, ObjectSection};
 use regate_image::{Address, Arch, Endian, Format, Image, Kind, Processor};
-use regate_kit::{Explain, Result};
+use regate_kit::Result;
+use regate_kit::workers::Handover;
 use regate_program::{Binary, Program};
 use serde_json::{Value, json};
 
@@ -63,12 +61,12 @@ impl Subject {
             .collect()
     }
 
-    /// Writes a copy without patches into `scratch`, and returns what the worker needs to import it.
-    pub fn import_request(&self, ghidra: &Shared, scratch: &Path) -> Result<Value> {
+    /// Hands over a copy without patches, and returns what the worker needs to import it.
+    pub fn import_request(&self, ghidra: &Shared, handover: &Handover) -> Result<Value> {
         // Some loaders go by the ending.
         let is_packed = self.binary.original_bytes().get(6..14) == Some(PACKED_MAGIC);
-        let file = scratch.join(format!("input-{}{}", self.name(), if is_packed { ".gzf" } else { "" }));
-        fs::write(&file, self.bytes()).context("Cannot write in the state folder")?;
+        let name = format!("input-{}{}", self.name(), if is_packed { ".gzf" } else { "" });
+        let file = handover.give(&name, &self.bytes())?;
         let mut request = json!(self.choice);
         if let Some(image) = self.native.as_ref().map(Program::image) {
             let base = if image.kind == Kind::Object { Address(0) } else { image.base };

@@ -1,66 +1,12 @@
 //! Takes arguments as clients really send them, and explains those that make no sense.
 
-use std::borrow::Cow;
-use std::ops::Deref;
-
 use anyhow::{Result, anyhow, bail};
 use rmcp::model::JsonObject;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::{self, DeserializeOwned};
-use serde::{Deserialize, Deserializer};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::schema::types_of;
 use crate::text;
-
-const MOST_ITEMS: usize = 1000;
-
-/// One value, or a list of 1 to 1,000 of them.
-#[derive(Clone, Debug)]
-pub struct Many<T>(pub Vec<T>);
-
-impl<T> Deref for Many<T> {
-    type Target = [T];
-
-    fn deref(&self) -> &[T] {
-        &self.0
-    }
-}
-
-impl<T> Default for Many<T> {
-    fn default() -> Self {
-        Self(Vec::new())
-    }
-}
-
-impl<'de, T: DeserializeOwned> Deserialize<'de> for Many<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let items = match Value::deserialize(deserializer)? {
-            Value::Array(items) => items,
-            one => vec![one],
-        };
-        if !(1..=MOST_ITEMS).contains(&items.len()) {
-            return Err(de::Error::custom(format!("give 1 to {MOST_ITEMS} items, not {}", items.len())));
-        }
-        items.into_iter().map(T::deserialize).collect::<Result<_, _>>().map(Self).map_err(de::Error::custom)
-    }
-}
-
-impl<T: JsonSchema> JsonSchema for Many<T> {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        format!("Many{}", T::schema_name()).into()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        let mut item = T::json_schema(generator);
-        item.remove("description");
-        let types = Vec::from_iter(item.as_object().into_iter().flat_map(types_of).chain(["array"]));
-        json_schema!({ "type": types, "items": item })
-    }
-}
 
 /// For a tool that is not a [`Tool`](crate::Tool): the same leniency, and the same messages.
 pub fn read_arguments<A: DeserializeOwned>(given: JsonObject, schema: &JsonObject) -> Result<A> {
@@ -80,13 +26,6 @@ pub(crate) fn parse<A: DeserializeOwned>(given: Value) -> Result<A> {
 /// Brings `given` into the shape that `schema` asks for, wherever its meaning is plain.
 pub(crate) fn conform(given: JsonObject, schema: &JsonObject) -> Result<Value> {
     conform_value(given.into(), schema, "")
-}
-
-fn types_of(schema: &JsonObject) -> Vec<&str> {
-    match schema.get("type") {
-        Some(Value::Array(names)) => names.iter().filter_map(Value::as_str).collect(),
-        name => name.and_then(Value::as_str).into_iter().collect(),
-    }
 }
 
 fn conform_value(value: Value, schema: &JsonObject, path: &str) -> Result<Value> {
@@ -214,9 +153,12 @@ fn conform_fields(fields: JsonObject, schema: &JsonObject, path: &str) -> Result
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
+    use schemars::JsonSchema;
+    use serde::Deserialize;
     use serde_json::json;
 
     use super::*;
+    use crate::Many;
 
     #[derive(Debug, Deserialize, JsonSchema, PartialEq)]
     #[serde(tag = "op", rename_all = "snake_case")]

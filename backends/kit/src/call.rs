@@ -53,6 +53,11 @@ impl Call {
         if self.json { usize::MAX } else { self.max_output - FRAME_CHARACTERS }
     }
 
+    /// The same, when `taken` characters go to something else.
+    pub fn budget_after(&self, taken: usize) -> usize {
+        if self.json { usize::MAX } else { self.budget().saturating_sub(taken) }
+    }
+
     pub fn wants_json(&self) -> bool {
         self.json
     }

@@ -153,9 +153,7 @@ impl Confinement {
 }
 
 fn canonical(paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
-    let home = env::home_dir().unwrap_or_default();
-    let expand = |path: PathBuf| path.strip_prefix("~").map(|rest| home.join(rest)).unwrap_or(path.clone());
-    paths.filter_map(|path| expand(path).canonicalize().ok()).collect()
+    paths.filter_map(|path| path.canonicalize().ok()).collect()
 }
 
 /// `PATH` less what the policy forbids, which would otherwise shadow programs that can run.

@@ -68,10 +68,14 @@ pub fn bytes(given: &str) -> Result<Vec<u8>> {
 
 /// One line of a hex dump, without its address.
 pub fn row(bytes: &[u8]) -> String {
-    let digits = Vec::from_iter(bytes.iter().take(ROW).map(|byte| format!("{byte:02x}")));
-    let letters =
-        bytes.iter().take(ROW).map(|byte| if (b' '..=b'~').contains(byte) { *byte as char } else { '.' });
-    format!("{} |{}|", digits.join(" "), String::from_iter(letters))
+    let bytes = &bytes[..bytes.len().min(ROW)];
+    let digits = Vec::from_iter(bytes.iter().map(|byte| format!("{byte:02x}")));
+    format!("{} |{}|", digits.join(" "), letters(bytes))
+}
+
+/// Printable ASCII, and dots for the rest.
+pub fn letters(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| if (b' '..=b'~').contains(byte) { *byte as char } else { '.' }).collect()
 }
 
 #[cfg(test)]

@@ -97,7 +97,7 @@ impl<T> Page<T> {
 
 impl<T: Display> Display for Page<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.notes.iter().try_for_each(|note| writeln!(f, "Note: {note}"))?;
+        text::write_notes(f, &self.notes)?;
         if !self.heading.is_empty() && !self.items.is_empty() {
             writeln!(f, "{}", self.heading)?;
         }

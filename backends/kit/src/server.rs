@@ -59,7 +59,16 @@ pub fn serve_with_resources<S: Send + Sync + 'static>(
 ) -> ExitCode {
     let max_output = context.settings.max_output();
     let server = |backend| Server { name, max_output, backend: Arc::new(backend), resources };
-    match start(&context).map(server).and_then(run) {
+    exit(start(&context).map(server).and_then(run))
+}
+
+/// For a backend that has no tools.
+pub fn serve_handler(handler: impl ServerHandler) -> ExitCode {
+    exit(run(handler))
+}
+
+fn exit(outcome: Result<()>) -> ExitCode {
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("{error:#}");
@@ -68,7 +77,7 @@ pub fn serve_with_resources<S: Send + Sync + 'static>(
     }
 }
 
-fn run<S: Send + Sync + 'static>(server: Server<S>) -> Result<()> {
+fn run(server: impl ServerHandler) -> Result<()> {
     let runtime =
         tokio::runtime::Builder::new_current_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
     let served = runtime.block_on(async {

@@ -1,7 +1,7 @@
 //! Makes text from a binary safe and short enough to show.
 
 use std::borrow::Cow;
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -99,6 +99,11 @@ pub fn list(items: impl IntoIterator<Item = impl Display>, most: usize) -> Strin
         0 => shown,
         more => format!("{shown} (+{more} more)"),
     }
+}
+
+/// What the reader must know before an answer, a line each.
+pub fn write_notes(f: &mut fmt::Formatter<'_>, notes: impl IntoIterator<Item = impl Display>) -> fmt::Result {
+    notes.into_iter().try_for_each(|note| writeln!(f, "Note: {note}"))
 }
 
 /// ` Did you mean "a" or "b"?`, or nothing if no candidate is close.

@@ -8,9 +8,9 @@ use std::path::{Component, Path, PathBuf};
 use std::{fmt, io};
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
-use rustix::fs::{AtFlags, Mode, OFlags, RenameFlags, mkdirat, openat, renameat_with, unlinkat};
+use rustix::fs::{AtFlags, CWD, Mode, RenameFlags, mkdirat, renameat_with, unlinkat};
 
-use crate::text;
+use crate::{no_follow, text};
 
 /// More than any workspace that a person curates, and few enough to list at once.
 const MOST_FILES: usize = 200_000;
@@ -92,11 +92,7 @@ impl Workspace {
 
     /// Opens a regular file for reading.
     pub fn open(&self, path: &WorkspacePath) -> Result<File> {
-        let opened = self.parent(path, false).and_then(|(folder, name)| {
-            // Without NONBLOCK, opening a named pipe would wait for a writer.
-            let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-            Ok(File::from(openat(folder, name, flags, Mode::empty())?))
-        });
+        let opened = self.parent(path, false).and_then(|(folder, name)| no_follow::open(&folder, name));
         let file = opened.with_context(|| format!("Cannot open \"{path}\""))?;
         ensure!(
             file.metadata()?.is_file(),
@@ -123,7 +119,7 @@ impl Workspace {
     pub fn write(&self, path: &WorkspacePath, bytes: &[u8], mode: u16, overwrite: bool) -> Result<()> {
         let written = self.parent(path, true).and_then(|(folder, name)| {
             let draft = format!(".regate-{:x}", getrandom::u64().map_err(io::Error::other)?);
-            let mut file = create(&folder, draft.as_ref(), mode)?;
+            let mut file = no_follow::create(&folder, draft.as_ref(), mode)?;
             let flags = if overwrite { RenameFlags::empty() } else { RenameFlags::NOREPLACE };
             let finished = (file.write_all(bytes).and_then(|()| file.sync_all()))
                 .and_then(|()| Ok(renameat_with(&folder, &draft, &folder, name, flags)?));
@@ -139,7 +135,8 @@ impl Workspace {
 
     /// Creates a new file to write bit by bit, making its folders.
     pub fn create(&self, path: &WorkspacePath) -> Result<File> {
-        let created = self.parent(path, true).and_then(|(folder, name)| create(&folder, name, 0o666));
+        let created =
+            self.parent(path, true).and_then(|(folder, name)| no_follow::create(&folder, name, 0o666));
         created.with_context(|| format!("Cannot create \"{path}\""))
     }
 
@@ -162,22 +159,16 @@ impl Workspace {
 
     /// Walks to the folder of `path` one step at a time, following no link.
     fn parent<'a>(&self, path: &'a WorkspacePath, make: bool) -> io::Result<(OwnedFd, &'a OsStr)> {
-        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let mut folder = rustix::fs::open(&self.root, flags, Mode::empty())?;
+        let mut folder = no_follow::folder(CWD, self.root.as_ref())?;
         for step in path.0.parent().into_iter().flatten() {
             if make {
                 // If this fails for a reason that matters, so does the next line.
                 let _ = mkdirat(&folder, step, Mode::from_raw_mode(0o777));
             }
-            folder = openat(&folder, step, flags, Mode::empty())?;
+            folder = no_follow::folder(&folder, step)?;
         }
         Ok((folder, path.0.file_name().unwrap_or(".".as_ref())))
     }
-}
-
-fn create(folder: &OwnedFd, name: &OsStr, mode: u16) -> io::Result<File> {
-    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-    Ok(openat(folder, name, flags, Mode::from_raw_mode(mode.into()))?.into())
 }
 
 /// Resolves `..` without looking at the disk.

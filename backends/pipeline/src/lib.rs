@@ -4,33 +4,20 @@ mod text;
 
 use std::process::ExitCode;
 
-use regate_kit::{Context, Result};
+use regate_kit::Context;
 use rmcp::model::{
     ErrorData, GetPromptRequestParams, GetPromptResponse, GetPromptResult, Implementation, ListPromptsResult,
     PaginatedRequestParams, Prompt, PromptArgument, PromptMessage, Role, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
-use rmcp::{RoleServer, ServerHandler, ServiceExt};
+use rmcp::{RoleServer, ServerHandler};
 
 use crate::text::{COMMANDS, Document};
 
 struct Pipelines;
 
 pub fn serve(_: Context) -> ExitCode {
-    run().map_or_else(
-        |error| {
-            eprintln!("{error:#}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
-}
-
-fn run() -> Result<()> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        Pipelines.serve(regate_kit::Stdio::open()).await?.waiting().await?;
-        Ok(())
-    })
+    regate_kit::serve_handler(Pipelines)
 }
 
 fn listing(command: &Document) -> Prompt {

@@ -4,6 +4,7 @@
 //! native engine can load it, that gives a [`Program`], which knows its names and resolves an [`At`].
 //! Both are views for one call; what is costly behind them is cached by content.
 
+mod arity;
 mod at;
 mod binary;
 mod builds;
@@ -18,6 +19,7 @@ mod runner;
 pub mod seeds;
 pub mod verbs;
 
+pub use arity::Arity;
 pub use at::{AddressSpace, At, spelled_address};
 pub use binary::{Binary, BinaryId};
 pub use library::Library;

@@ -67,13 +67,6 @@ impl Program {
         self.with_notes(new).program()
     }
 
-    /// By the notebook's prototype.
-    pub fn parameter_count(&self, function: Address) -> Option<usize> {
-        let declaration = self.notes().prototype(function)?;
-        let prototype = self.notes().types(self.image().target).ok()?.parse_prototype(declaration).ok()?;
-        Some(prototype.signature.parameters.len())
-    }
-
     /// With the notebook's patches applied.
     pub fn image(&self) -> &Image {
         &self.loaded.image

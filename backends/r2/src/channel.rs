@@ -5,7 +5,6 @@
 
 use std::fmt::Display;
 use std::io;
-
 use std::time::Duration;
 
 use itertools::Itertools;
@@ -13,7 +12,6 @@ use memchr::memmem;
 use regate_image::Address;
 use regate_kit::workers::{Folder, Pipes, Process};
 use regate_kit::{Call, Explain, Result, ensure, text};
-
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 

@@ -6,7 +6,6 @@
 use std::ops::Range;
 
 use itertools::Itertools;
-
 use regate_analysis::{EdgeKind, Function, ReferenceKind};
 use regate_ctypes::{Class, Signature, Type};
 use regate_image::{Address, Arch};

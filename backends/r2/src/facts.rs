@@ -17,10 +17,8 @@ use crate::{types, words};
 
 pub const ENGINE: &str = "r2";
 
-pub type Facts = BTreeMap<Key, Entry>;
-
 /// The entries that radare2 shows. Patches and load options are in the file that it is given.
-pub fn wanted(notes: &Snapshot) -> Facts {
+pub fn wanted(notes: &Snapshot) -> BTreeMap<Key, Entry> {
     let shown = notes.entries().filter(|entry| match entry {
         Entry::Variable(variable) => variable.engine == ENGINE,
         Entry::Load { .. } | Entry::Patch(_) | Entry::Tag { .. } | Entry::Note { .. } => false,
@@ -112,12 +110,7 @@ impl Session<'_> {
         if let Some(name) = notes.name(address) {
             return words.name(name);
         }
-        match self
-            .subject
-            .native()
-            .and_then(|program| program.name(address))
-            .or(self.subject.given_name(address))
-        {
+        match self.subject.name(address) {
             Some(name) => words.shared_name(&name, address, notes.address_of(&name).is_some()),
             None => format!("sub_{address:x}"),
         }

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use itertools::Itertools;
-use regate_kit::{NotInstalled, Result};
+use regate_kit::{NotInstalled, Result, user_folders};
 
 /// Earlier ones name their JSON fields differently.
 const OLDEST_MAJOR: u32 = 6;
@@ -29,10 +29,10 @@ impl Installation {
     /// The first recent one on `PATH`, or else ours.
     pub fn find() -> Result<Self> {
         let home = std::env::home_dir().unwrap_or_default();
-        let cache = env::var_os("XDG_CACHE_HOME").map_or(home.join(".cache"), PathBuf::from);
+        let ours = user_folders::cache().map(|cache| cache.join("regate/radare2/bin"));
         let path = env::var_os("PATH").unwrap_or_default();
         let folders = env::split_paths(&path).filter(|folder| folder.is_absolute());
-        let programs = folders.chain([cache.join("regate/radare2/bin")]).cartesian_product(NAMES);
+        let programs = folders.chain(ours).cartesian_product(NAMES);
         let mut problem = "radare2 is not installed".to_owned();
         for program in programs.map(|(folder, name)| folder.join(name)).filter(|path| path.is_file()) {
             let told = variables(&program);
@@ -56,7 +56,7 @@ impl Installation {
         files.extend(["R2_LIBDIR", "R2_LIBR_PLUGINS", "R2_USER_PLUGINS"].into_iter().filter_map(told));
         files.extend(env::var_os("SLEIGHHOME").map(PathBuf::from));
         // A worker has a home of its own, and would miss the plugins that r2pm installed.
-        if let Some(data) = regate_kit::user_folders::data() {
+        if let Some(data) = user_folders::data() {
             files.push(data.join("radare2/plugins"));
             environment.push(("XDG_DATA_HOME", data.into()));
         }

@@ -9,7 +9,6 @@ mod channel;
 mod define;
 mod facts;
 mod findings;
-
 mod install;
 mod load;
 mod session;
@@ -34,7 +33,6 @@ const LIBRARY_BYTES: u64 = 1 << 30;
 struct Radare {
     installation: Installation,
     confinement: Confinement,
-
     library: Library,
     workers: Pool<session::Key, session::Worker>,
     findings: findings::Shelf,
@@ -52,7 +50,6 @@ pub fn serve(context: Context) -> ExitCode {
         let confinement = context.confine("r2", needs)?;
         let state = Radare {
             installation,
-
             confinement,
             library: Library::new(context, LIBRARY_BYTES)?,
             workers: Pool::new(Limits::new(&context.settings, 8, 900, 4096)),

@@ -11,7 +11,6 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::channel::{Channel, Script};
-
 use crate::subject::Subject;
 use crate::words;
 

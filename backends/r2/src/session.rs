@@ -11,7 +11,6 @@ use regate_program::BinaryId;
 use serde::Deserialize;
 
 use crate::channel::Channel;
-
 use crate::load::{self, Depth};
 use crate::subject::Subject;
 use crate::survey::Level;

@@ -27,9 +27,9 @@ struct Flag {
 
 /// `to` is its last byte.
 #[derive(Deserialize)]
-struct Map {
-    from: Address,
-    to: Address,
+pub struct Map {
+    pub from: Address,
+    pub to: Address,
 }
 
 pub struct Space<'a> {

@@ -42,6 +42,11 @@ impl Subject {
         self.native().and_then(|program| Some((program, program.analysis().function_at(entry)?)))
     }
 
+    /// What the other engines call an address.
+    pub fn name(&self, address: Address) -> Option<Cow<'_, str>> {
+        self.native().and_then(|program| program.name(address)).or_else(|| self.given_name(address))
+    }
+
     /// A name from the notebook or the file.
     pub fn given_name(&self, address: Address) -> Option<Cow<'_, str>> {
         match &self.program {

@@ -45,7 +45,7 @@ pub struct Function {
     pub name: String,
     /// The sum of its blocks.
     pub realsz: u64,
-    pub maxaddr: Address,
+    maxaddr: Address,
     #[serde(default)]
     pub noreturn: bool,
 }

@@ -1,10 +1,9 @@
 //! `exec`: one bash command.
 
 use std::fmt;
-use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
 
-use regate_kit::{Call, Effect, Explain, Result, Settings, Tool, ensure};
+use regate_kit::{Call, Effect, Explain, Result, Settings, Streams, Tool, ensure, exit_code, number};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
@@ -12,7 +11,6 @@ use tokio::io::AsyncWriteExt;
 use crate::capture::Capture;
 use crate::{Shell, toolbox};
 
-const LONGEST_TIMEOUT_SECONDS: f64 = 86_400.0;
 /// Linux's limit on one argument.
 const LONGEST_COMMAND: usize = 128 * 1024 - 1;
 const STATUS_ROOM: usize = 200;
@@ -60,43 +58,32 @@ fn exec(shell: &Shell, call: &Call, arguments: Arguments) -> Result<Outcome> {
         script.len() <= LONGEST_COMMAND,
         "`command` is over 128 KB. Pass the text as `stdin` to `bash -s`."
     );
-    let seconds = timeout.unwrap_or(shell.default_timeout.as_secs_f64());
-    ensure!(
-        seconds > 0.0 && seconds <= LONGEST_TIMEOUT_SECONDS,
-        "`timeout` is in seconds: over 0, up to 86400."
-    );
-    let timeout = Duration::from_secs_f64(seconds);
+    let timeout = number::timeout(timeout, shell.default_timeout)?;
     let workdir = shell.workspace.find(workdir.as_deref().unwrap_or("."))?;
     let folder = shell.workspace.absolute(&workdir);
     ensure!(folder.is_dir(), "`workdir` must be a folder, and \"{workdir}\" is not.");
 
     let mut command = shell.confinement.command("bash", shell.confinement.folder(), crate::needs());
     command.args(["-c", "--", &script]).current_dir(folder).env("PAGER", "cat");
-    let mut child = call.block_on(command.spawn())?.context("Cannot start bash")?;
-    let streams = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
-    let ((mut stdin, stdout_pipe), stderr_pipe) = streams.context("a new child has its streams")?;
+    let (child, Streams { mut stdin, stdout: stdout_pipe, stderr: stderr_pipe }) =
+        call.block_on(command.spawn())?.context("Cannot start bash")?;
 
     let width = shell.max_output - STATUS_ROOM;
     let mut stdout = Capture::new(&shell.workspace, child.pid(), "stdout", width);
     let mut stderr = Capture::new(&shell.workspace, child.pid(), "stderr", width);
     let feed = async move { stdin.write_all(input.unwrap_or_default().as_bytes()).await };
-    let supervise = async {
-        let timed_out = tokio::time::timeout(timeout, child.wait()).await.is_err();
-        child.kill();
-        (child.wait().await, timed_out)
-    };
-    let ((status, timed_out), ..) = call.block_on(async {
-        tokio::join!(supervise, feed, stdout.drain(stdout_pipe), stderr.drain(stderr_pipe))
+    let (in_time, ..) = call.block_on(async {
+        tokio::join!(child.wait_or_kill(timeout), feed, stdout.drain(stdout_pipe), stderr.drain(stderr_pipe))
     })?;
 
     // Each stream has half the room, and whatever the other leaves.
     let stderr_width = stderr.width().min((width / 2).max(width.saturating_sub(stdout.width())));
     let (stdout, stderr) = (stdout.finish(width - stderr_width), stderr.finish(stderr_width.max(width / 2)));
     Ok(Outcome {
-        exit_code: status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()),
+        exit_code: exit_code(call.block_on(child.wait())?),
         stdout: stdout.text,
         stderr: stderr.text,
-        timed_out,
+        timed_out: in_time.is_none(),
         stdout_file: stdout.file,
         stderr_file: stderr.file,
         timeout,

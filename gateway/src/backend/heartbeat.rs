@@ -1,6 +1,5 @@
 //! Notices a child that is still there but has stopped answering.
 
-use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,8 +14,6 @@ const LONGEST_BEAT: Duration = Duration::from_secs(3);
 /// A server with one thread cannot answer while it analyses, and killing it would lose its work. So
 /// silence counts this many times less while its processes are computing.
 const BUSY_ALLOWANCE: u32 = 40;
-/// The unit of CPU time in /proc.
-const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 /// Silence is counted in beats, not read from the clock, so that suspending the gateway or the
 /// machine condemns nobody.
@@ -40,7 +37,7 @@ pub(super) async fn until_silent(
             return Fault::died(failure.cause());
         }
         if !probes.is_empty() {
-            let cpu = pid.map(cpu_time);
+            let cpu = pid.map(|pid| ProcessTable::read().cpu_time(pid));
             let busy = cpu
                 .zip(cpu_before)
                 .is_some_and(|(now, before): (Duration, _)| now.abs_diff(before) > beat / 20);
@@ -59,20 +56,4 @@ pub(super) async fn until_silent(
         };
         probes.push(connection.send(Outbound::own(method, Object::default())));
     }
-}
-
-/// Of a process and its living descendants; zero where there is no /proc.
-fn cpu_time(root: u32) -> Duration {
-    let ticks = |pid: u32| {
-        let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
-        let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
-        // User and system time: its own, and that of the children it has waited for.
-        fields
-            .skip(11)
-            .take(4)
-            .filter_map(|field| field.parse().ok())
-            .map(|ticks: u32| CLOCK_TICK * ticks)
-            .sum()
-    };
-    ProcessTable::read().descendants(root).into_iter().chain([root]).map::<Duration, _>(ticks).sum()
 }

@@ -16,6 +16,7 @@ use super::{Backend, State, heartbeat, listing};
 use crate::catalogue::{Listing, Notice, Registry};
 use crate::child::{Announcement, Connection, Fault, FaultKind, Probe, Process};
 use crate::config::Target;
+use crate::log::ChildLog;
 
 const DEATHS_UNTIL_FAILED: u32 = 5;
 const STEADY_RUN: Duration = Duration::from_secs(10);
@@ -108,8 +109,9 @@ impl Supervisor {
         let (name, max_message) = (self.backend.name(), self.backend.limits.max_message);
         match &self.backend.config.target {
             Target::Command(launch) => {
+                let log = ChildLog::without(self.backend.status().last_fault.and_then(|fault| fault.fix));
                 let (connection, process) =
-                    Connection::over_stdio(name, launch, max_message, announce).await?;
+                    Connection::over_stdio(name, launch, max_message, log, announce).await?;
                 Ok((connection, Some(process)))
             }
             Target::Url { url, headers } => {

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use regate_kit::NOT_INSTALLED;
-use regate_process::{Child, Command};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, BufWriter};
+use regate_process::{Child, Command, Streams};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader, BufWriter};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
@@ -18,6 +18,7 @@ use tokio::time::{sleep, timeout};
 use super::connection::Transport;
 use super::{Announcement, Connection, Failure, Fault, FaultKind};
 use crate::config::Launch;
+use crate::lines::read_line;
 use crate::log::ChildLog;
 use crate::protocol::{Json, Message};
 use crate::text::excerpt;
@@ -58,26 +59,22 @@ impl Connection {
         name: &str,
         launch: &Launch,
         max_message: usize,
+        log: ChildLog,
         announce: impl Fn(Announcement) + Send + Sync + 'static,
     ) -> Result<(Arc<Self>, Process), Fault> {
-        let mut child = spawn(launch).await?;
-        let (Some(stdin), Some(stdout), Some(stderr)) =
-            (child.stdin.take(), child.stdout.take(), child.stderr.take())
-        else {
-            unreachable!("a new child has its three pipes");
-        };
+        let (child, Streams { stdin, stdout, stderr }) = spawn(launch).await?;
         let (lines, queued) = mpsc::unbounded_channel();
         let bytes = Arc::new(AtomicUsize::new(0));
         let connection = Self::new(name, Transport::Stdio(Queue { lines, bytes: bytes.clone() }), announce);
         tokio::spawn(connection.closed.clone().run_until_cancelled_owned(write_lines(stdin, queued, bytes)));
         let output = tokio::spawn(read_messages(stdout, connection.clone(), max_message));
         let (last_line, last_log_line) = watch::channel(String::new());
-        let log = tokio::spawn(read_log(stderr, name.to_owned(), last_line));
+        let log = tokio::spawn(read_log(stderr, name.to_owned(), log, last_line));
         Ok((connection, Process { child, output, log, last_log_line }))
     }
 }
 
-async fn spawn(launch: &Launch) -> Result<Child, Fault> {
+async fn spawn(launch: &Launch) -> Result<(Child, Streams), Fault> {
     let mut command = Command::new(&launch.program);
     command.args(&launch.args).envs(&launch.env);
     if let Some(folder) = &launch.cwd {
@@ -160,21 +157,6 @@ async fn write_lines(
     Ok(())
 }
 
-/// The next line, cut to `limit` bytes, and whether it was longer.
-async fn read_line(reader: &mut BufReader<impl AsyncRead + Unpin>, limit: usize) -> Option<(Vec<u8>, bool)> {
-    let mut line = Vec::new();
-    reader.take(limit as u64).read_until(b'\n', &mut line).await.ok().filter(|read| *read > 0)?;
-    let too_long = line.len() == limit && !line.ends_with(b"\n");
-    let mut rest = Vec::new();
-    while too_long && !rest.ends_with(b"\n") {
-        rest.clear();
-        if reader.take(PIPE_BUFFER as u64).read_until(b'\n', &mut rest).await.ok()? == 0 {
-            break;
-        }
-    }
-    Some((line, too_long))
-}
-
 async fn read_messages(output: impl AsyncRead + Unpin, connection: Arc<Connection>, limit: usize) {
     let (mut output, mut noise) = (BufReader::with_capacity(PIPE_BUFFER, output), ChildLog::default());
     while let Some((line, too_long)) = read_line(&mut output, limit).await {
@@ -205,8 +187,13 @@ async fn read_messages(output: impl AsyncRead + Unpin, connection: Arc<Connectio
     }
 }
 
-async fn read_log(log: impl AsyncRead + Unpin, name: String, last_line: watch::Sender<String>) {
-    let (mut log, mut ours) = (BufReader::new(log), ChildLog::default());
+async fn read_log(
+    log: impl AsyncRead + Unpin,
+    name: String,
+    mut ours: ChildLog,
+    last_line: watch::Sender<String>,
+) {
+    let mut log = BufReader::new(log);
     while let Some((line, _)) = read_line(&mut log, MAX_LOG_LINE).await {
         let line = excerpt(&line);
         if !line.is_empty() {

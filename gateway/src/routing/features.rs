@@ -1,4 +1,4 @@
-//! Tools, prompts, resources and completion: finds whose a request is, and sends it there.
+//! Lists, tools and prompts: finds whose a request is, and sends it there.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -7,14 +7,13 @@ use std::time::Duration;
 use futures::StreamExt;
 use futures::future::join_all;
 use futures::stream::FuturesUnordered;
-use serde_json::json;
 use tokio::time::{timeout, timeout_at};
 
 use super::forward::Forward;
 use super::{Caller, Gateway};
 use crate::backend::Backend;
-use crate::catalogue::{Catalogue, ResourceRoute, View, names};
-use crate::protocol::{Json, List, Object, Outcome, RpcError, code, meta, tool_error};
+use crate::catalogue::{Catalogue, View, names};
+use crate::protocol::{Json, List, Object, Outcome, RpcError, meta, tool_error};
 use crate::text::suggestion;
 use crate::tools;
 
@@ -43,14 +42,6 @@ impl From<Missing> for RpcError {
 
 pub(super) fn required<'a>(params: &'a Object, key: &str) -> Result<Cow<'a, str>, RpcError> {
     params.str(key).ok_or_else(|| RpcError::invalid_params(format!("`{key}` must be a string.")))
-}
-
-pub(super) fn resource_not_found(uri: &str) -> RpcError {
-    RpcError::new(
-        code::LEGACY_RESOURCE_NOT_FOUND,
-        "Resource not found. See resources/list and resources/templates/list.",
-    )
-    .with_data(json!({"uri": uri}))
 }
 
 impl Gateway {
@@ -147,7 +138,13 @@ impl Gateway {
         self.forward(caller, request).await.unwrap_or_else(|why| Ok(tool_error(&why)))
     }
 
-    async fn forward_to(&self, backend: &Backend, caller: &Caller, method: &str, params: Object) -> Outcome {
+    pub(super) async fn forward_to(
+        &self,
+        backend: &Backend,
+        caller: &Caller,
+        method: &str,
+        params: Object,
+    ) -> Outcome {
         if !caller.view.has_backend(backend.id) {
             return Err(RpcError::invalid_params(format!(
                 "Backend `{}` is not in this view.",
@@ -159,7 +156,11 @@ impl Gateway {
     }
 
     /// The backend of the prompt that `holder` names, and `holder` with the backend's name for it.
-    async fn route_prompt(&self, holder: Object, view: &View) -> Result<(&Backend, Object), RpcError> {
+    pub(super) async fn route_prompt(
+        &self,
+        holder: Object,
+        view: &View,
+    ) -> Result<(&Backend, Object), RpcError> {
         let name = required(&holder, "name")?.into_owned();
         let catalogue = self.find(List::Prompts, &name, view).await?;
         let prompt = &catalogue.list(List::Prompts)[&name];
@@ -170,64 +171,6 @@ impl Gateway {
     pub(super) async fn get_prompt(&self, caller: &Caller, params: Object) -> Outcome {
         let (backend, params) = self.route_prompt(params, &caller.view).await?;
         self.forward_to(backend, caller, "prompts/get", params).await
-    }
-
-    /// The backends to try for `uri`, in order.
-    pub(super) async fn resource_routes(&self, uri: &str) -> Vec<ResourceRoute> {
-        let mut starting: FuturesUnordered<_> =
-            self.backends.iter().map(|backend| backend.settled()).collect();
-        let mut routes = self.fresh_catalogue().await.resource_routes(uri);
-        while routes.is_empty() && starting.next().await.is_some() {
-            routes = self.registry.catalogue().resource_routes(uri);
-        }
-        if !routes.is_empty() {
-            return routes;
-        }
-        // A tool's result may link to a resource that is in no list.
-        let has_resources =
-            |b: &&Arc<Backend>| b.status().open_connection().is_some_and(|c| c.peer().offers(&["resources"]));
-        self.backends
-            .iter()
-            .filter(has_resources)
-            .map(|b| ResourceRoute { backend: b.id, uri: uri.to_owned() })
-            .collect()
-    }
-
-    pub(super) async fn read_resource(&self, caller: &Caller, params: Object) -> Outcome {
-        let uri = required(&params, "uri")?;
-        let mut first_error = None;
-        for route in self.resource_routes(&uri).await {
-            let params = params.clone().with("uri", route.uri.as_str());
-            match self.forward_to(&self.backends[route.backend], caller, "resources/read", params).await {
-                Ok(result) => return Ok(result),
-                Err(error) => first_error = first_error.or(Some(error)),
-            }
-        }
-        Err(first_error.unwrap_or_else(|| resource_not_found(&uri)))
-    }
-
-    pub(super) async fn complete(&self, caller: &Caller, params: Object) -> Outcome {
-        let reference =
-            params.object("ref").ok_or_else(|| RpcError::invalid_params("`ref` must be an object."))?;
-        let (backend, reference) = if required(&reference, "type")? == "ref/prompt" {
-            self.route_prompt(reference, &caller.view).await?
-        } else {
-            let uri = required(&reference, "uri")?.into_owned();
-            let route = self
-                .resource_routes(&uri)
-                .await
-                .into_iter()
-                .next()
-                .ok_or_else(|| resource_not_found(&uri))?;
-            (&*self.backends[route.backend], reference.with("uri", route.uri.as_str()))
-        };
-        match self.forward_to(backend, caller, "completion/complete", params.with("ref", reference)).await {
-            // The gateway declares completion for all backends, also those without.
-            Err(error) if error.code() == Some(code::METHOD_NOT_FOUND) => {
-                Ok(Object::default().with("completion", json!({"values": []})))
-            }
-            outcome => outcome,
-        }
     }
 }
 

@@ -10,6 +10,7 @@ mod forward;
 mod jobs;
 mod notices;
 mod parked;
+mod resources;
 mod session;
 
 use std::sync::Arc;

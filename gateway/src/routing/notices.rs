@@ -32,7 +32,7 @@ impl Interests {
 
     pub async fn subscribe(&self, gateway: &Gateway, uri: &str) -> Result<(), RpcError> {
         let Some(route) = gateway.resource_routes(uri).await.into_iter().next() else {
-            return Err(super::features::resource_not_found(uri));
+            return Err(super::resources::resource_not_found(uri));
         };
         if self.resources.lock().len() >= MAX_SUBSCRIPTIONS || uri.len() > MAX_URI_LENGTH {
             return Err(too_many_subscriptions());

@@ -4,27 +4,29 @@ use std::io;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use regate_process::{Child, Command};
+use regate_process::{Child, Command, Streams};
 use tokio::task::JoinHandle;
 
 /// A short script ends in this time, and then does not share the processor with the next one's start.
 const HEAD_START: Duration = Duration::from_millis(2);
 
+type Started = io::Result<(Child, Streams)>;
+
 /// Holds no process until the first script has run.
 #[derive(Default)]
 pub struct Processes {
-    spare: Mutex<Option<JoinHandle<io::Result<Child>>>>,
+    spare: Mutex<Option<JoinHandle<Started>>>,
 }
 
 impl Processes {
     /// One that has been told nothing yet.
-    pub async fn take(&self) -> io::Result<Child> {
+    pub async fn take(&self) -> Started {
         let spare = self.spare.lock().take();
-        let child = if let Some(starting) = spare
-            && let Ok(Ok(child)) = starting.await
+        let started = if let Some(starting) = spare
+            && let Ok(Ok((child, streams))) = starting.await
             && child.status().is_none()
         {
-            child
+            (child, streams)
         } else {
             spawn().await?
         };
@@ -34,10 +36,10 @@ impl Processes {
                 spawn().await
             })
         });
-        Ok(child)
+        Ok(started)
     }
 }
 
-async fn spawn() -> io::Result<Child> {
+async fn spawn() -> Started {
     Command::new(Command::own_executable()?).arg("script-worker").env_clear().current_dir("/").spawn().await
 }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use regate_process::Streams;
 use regate_script::{MAX_OPEN_REQUESTS, Start};
 use rustix::process::Signal;
 use tokio::io::AsyncWriteExt;
@@ -99,9 +100,8 @@ impl Host<'_> {
             memory_bytes: (limits.memory_mb.get() as usize) << 20,
             cpu_seconds: limits.cpu_seconds.get().into(),
         };
-        let mut child =
+        let (child, Streams { stdin, stdout, .. }) =
             gateway.scripts.processes.take().await.context("The script's process cannot be started")?;
-        let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).expect("a new child has its pipes");
         let stdin = Mutex::new(stdin);
         write_line(&stdin, Json::of(&start)).await;
         let by_line =

@@ -5,7 +5,8 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 
 use super::{Own, anything_hints, fit, take_object, take_raw};
-use crate::protocol::{Json, List, Object, Outcome, meta, result, text_result, with_meta};
+use crate::catalogue::Entry;
+use crate::protocol::{Era, Json, List, Object, Outcome, meta, result, text_result, with_meta};
 
 const OWN_NAME: &str = "gateway__call";
 const MAX_CALLS: usize = 100;
@@ -72,7 +73,16 @@ pub(super) async fn call(mut own: Own<'_>) -> Result<Outcome> {
 /// Neighbours that only read run side by side, which nobody can tell from one after the other.
 async fn run_in_order(own: &Own<'_>, calls: &[(String, Json)]) -> Vec<Result<Object, String>> {
     let catalogue = own.gateway.fresh_catalogue().await;
-    let reads = |name: &str| catalogue.list(List::Tools).get(name).is_some_and(|tool| tool.read_only);
+    let reads = |name: &str| {
+        // An emulator only reads too, but each call goes on from the one before.
+        let is_repeatable = |tool: &Entry| {
+            tool.definition(Era::Modern)
+                .find(&["annotations", "idempotentHint"])
+                .and_then(|hint| hint.decode())
+                != Some(false)
+        };
+        catalogue.list(List::Tools).get(name).is_some_and(|tool| tool.read_only && is_repeatable(tool))
+    };
     let groups = Vec::from_iter(calls.chunk_by(|a, b| reads(&a.0) && reads(&b.0)));
     let mut ends = Vec::new();
     for group in groups {

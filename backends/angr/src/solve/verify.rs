@@ -13,7 +13,7 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use regate_image::Arch;
-use regate_kit::{Access, Call, Explain, Needs, Result, bail, ensure, text};
+use regate_kit::{Access, Call, Explain, Needs, Result, Streams, bail, ensure, text};
 use rustix::process::Signal;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -74,8 +74,7 @@ fn judge(
     ensure!(plan.function.is_none(), "a lone function cannot be run");
     let run = |file: Option<&[u8]>| run(angr, call, subject, file, inputs);
     let plain = run(None)?;
-    let exit_code =
-        plain.status.map(|status| status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()));
+    let exit_code = plain.status.map(regate_kit::exit_code);
     let mut failures = Vec::new();
     if plan.stdout_contains.is_some() && !shows_goal(plan, &plain) {
         failures.push("did not print the text".to_owned());
@@ -161,18 +160,12 @@ fn run(angr: &Angr, call: &Call, subject: &Subject, file: Option<&[u8]>, inputs:
             input = bytes;
         }
     }
-    let mut child = call.block_on(command.spawn())?.context("it cannot be started")?;
-    let streams = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
-    let ((mut stdin, stdout), stderr) = streams.context("a new child has its streams")?;
+    let (child, Streams { mut stdin, stdout, stderr }) =
+        call.block_on(command.spawn())?.context("it cannot be started")?;
     let feed = async move { stdin.write_all(input).await };
-    let supervise = async {
-        let status = tokio::time::timeout(RUN_TIMEOUT, child.wait()).await.ok();
-        child.kill();
-        child.wait().await;
-        status
-    };
-    let (status, _, stdout, stderr) =
-        call.block_on(async { tokio::join!(supervise, feed, head(stdout), head(stderr)) })?;
+    let (status, _, stdout, stderr) = call.block_on(async {
+        tokio::join!(child.wait_or_kill(RUN_TIMEOUT), feed, head(stdout), head(stderr))
+    })?;
     Ok(Run { status, stdout, stderr })
 }
 

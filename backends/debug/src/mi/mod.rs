@@ -49,7 +49,7 @@ impl Gdb {
         call.runtime().spawn(async move {
             let (mut stdout, mut line) = (BufReader::new(stdout), Vec::new());
             while let Ok(1..) = (&mut stdout).take(LONGEST_LINE).read_until(b'\n', &mut line).await {
-                if let Some(record) = syntax::parse(&std::mem::take(&mut line)) {
+                for record in syntax::parse(&std::mem::take(&mut line)) {
                     let _ = sender.send(record).await;
                 }
             }
@@ -60,7 +60,7 @@ impl Gdb {
             call: call.detached(),
             stdin,
             records,
-            last_token: 0,
+            last_token: syntax::FIRST_TOKEN,
         })
     }
 

@@ -4,6 +4,9 @@ use serde_json::{Map, Value};
 
 /// gdb nests a few levels; only a program's own text, printed by a raw command, could go deeper.
 const DEEPEST: usize = 32;
+/// Every token has this many, so that digits before it cannot pass for a part of it.
+const TOKEN_DIGITS: usize = 10;
+pub const FIRST_TOKEN: u64 = 10_u64.pow(TOKEN_DIGITS as u32 - 1);
 
 #[derive(Debug, PartialEq)]
 pub enum Record {
@@ -15,10 +18,22 @@ pub enum Record {
     Text(String),
 }
 
-/// A line that is no record, such as the output of `shell`, is text. The prompt is nothing.
-pub fn parse(line: &[u8]) -> Option<Record> {
-    let plain = || Record::Text(String::from_utf8_lossy(line).into());
-    (line.trim_ascii_end() != b"(gdb)").then(|| record(line.trim_ascii_end()).unwrap_or_else(plain))
+/// What is no record, such as the output of `shell`, is text. The prompt is nothing.
+pub fn parse(line: &[u8]) -> Vec<Record> {
+    let trimmed = line.trim_ascii_end();
+    if trimmed == b"(gdb)" {
+        return Vec::new();
+    }
+    // Output that does not end its line runs into the record that follows it.
+    let is_answer =
+        |text: &[u8]| text[TOKEN_DIGITS] == b'^' && text[..TOKEN_DIGITS].iter().all(u8::is_ascii_digit);
+    let answer = trimmed.windows(TOKEN_DIGITS + 1).position(is_answer);
+    let stream = trimmed.windows(2).rposition(|text| matches!(text, b"~\"" | b"&\""));
+    let mut starts = [answer, Some(0), stream].into_iter().flatten();
+    let (start, last) = starts.find_map(|start| Some((start, record(&trimmed[start..])?))).unzip();
+    let stray = &line[..start.unwrap_or(line.len())];
+    let stray = (!stray.is_empty()).then(|| Record::Text(String::from_utf8_lossy(stray).into()));
+    stray.into_iter().chain(last).collect()
 }
 
 fn record(line: &[u8]) -> Option<Record> {
@@ -145,11 +160,18 @@ mod tests {
     fn reads_answers_events_and_stray_lines() {
         let fields = json!({"stack": [{"level": "0", "args": []}, {"level": "1"}]});
         let answer = parse(b"7^done,stack=[frame={level=\"0\",args=[]},frame={level=\"1\"}]\n");
-        assert_eq!(answer, Some(Record::Answer { token: Some(7), class: "done".into(), fields }));
+        assert_eq!(answer, [Record::Answer { token: Some(7), class: "done".into(), fields }]);
         let event = Record::Event { class: "stopped".into(), fields: json!({"reason": "exited"}) };
-        assert_eq!(parse(b"*stopped,reason=\"exited\""), Some(event));
-        assert_eq!(parse(b"* a list\n"), Some(Record::Text("* a list\n".into())));
-        assert_eq!(parse(b"(gdb) \n"), None);
+        assert_eq!(parse(b"*stopped,reason=\"exited\""), [event]);
+        assert_eq!(parse(b"* a list\n"), [Record::Text("* a list\n".into())]);
+        assert_eq!(parse(b"(gdb) \n"), []);
+    }
+
+    #[test]
+    fn a_record_may_follow_output_that_did_not_end_its_line() {
+        let done = Record::Answer { token: Some(FIRST_TOKEN), class: "done".into(), fields: json!({}) };
+        assert_eq!(parse(format!("42{FIRST_TOKEN}^done\n").as_bytes()), [Record::Text("42".into()), done]);
+        assert_eq!(parse(b"x~\"y\"\n"), [Record::Text("x".into()), Record::Text("y".into())]);
     }
 
     proptest! {
@@ -159,12 +181,12 @@ mod tests {
         fn quoted_text_is_one_line_and_reads_back(text in "(?s).*") {
             let quoted = quote(&text);
             prop_assert!(!quoted.contains('\n'));
-            prop_assert_eq!(parse(format!("~{quoted}").as_bytes()), Some(Record::Text(text)));
+            prop_assert_eq!(parse(format!("~{quoted}").as_bytes()), [Record::Text(text)]);
         }
 
         #[test]
         fn any_line_is_a_record_or_text(line in r#"[0-9]?[~^*=][a-c,={}\[\]"\\0-9]{0,30}"#) {
-            prop_assert!(parse(line.as_bytes()).is_some());
+            prop_assert!(!parse(line.as_bytes()).is_empty());
         }
     }
 }

@@ -45,7 +45,7 @@ impl fmt::Display for Answer {
 }
 
 fn command(debugger: &Debugger, call: &Call, arguments: Arguments) -> Result<Answer> {
-    let deadline = motion::deadline(arguments.timeout)?;
+    let deadline = Instant::now() + motion::timeout(arguments.timeout)?;
     debugger.with_stopped(call, &arguments.session, |debuggee| {
         // From a file, so that a command of several lines cannot read our next ones as its own.
         let path = debuggee.folder.give("command", format!("{}\n", arguments.command).as_bytes())?;

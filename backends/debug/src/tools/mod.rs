@@ -1,8 +1,14 @@
+//! The tools, a file each.
+
+mod attach;
+mod backtrace;
 mod breakpoint;
 mod command;
+mod launch;
+mod memory;
+mod registers;
 mod run;
 mod sessions;
-mod state;
 mod trace;
 
 use regate_kit::Tool;
@@ -11,15 +17,15 @@ use crate::Debugger;
 
 pub fn all() -> Vec<Tool<Debugger>> {
     vec![
-        sessions::launch_tool(),
-        sessions::attach_tool(),
+        launch::tool(),
+        attach::tool(),
         run::tool(),
         breakpoint::tool(),
-        state::registers_tool(),
-        state::memory_tool(),
-        state::backtrace_tool(),
+        registers::tool(),
+        memory::tool(),
+        backtrace::tool(),
         command::tool(),
         trace::tool(),
-        sessions::list_tool(),
+        sessions::tool(),
     ]
 }

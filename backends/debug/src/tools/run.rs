@@ -50,7 +50,7 @@ struct Arguments {
 fn run(debugger: &Debugger, call: &Call, arguments: Arguments) -> Result<Stop> {
     let Arguments { session, action, count, to, input, input_hex, timeout } = arguments;
     let (input, deadline) =
-        (text_or_hex(input.as_deref(), input_hex.as_deref())?, motion::deadline(timeout)?);
+        (text_or_hex(input.as_deref(), input_hex.as_deref())?, Instant::now() + motion::timeout(timeout)?);
     ensure!(to.is_none() || action == Action::Continue, "`to` goes with action=continue.");
     let count = count.unwrap_or(1).max(1);
     debugger.with(call, &session, |debuggee| {

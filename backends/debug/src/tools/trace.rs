@@ -5,21 +5,18 @@ use std::fmt;
 use std::time::Instant;
 
 use itertools::Itertools;
-use regate_kit::{Call, Effect, Many, Page, Paging, Result, Tool, ensure};
-use regate_program::At;
+use regate_kit::{Call, Effect, Many, Page, Paging, Result, Tool};
+use regate_program::{Arity, At};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Debugger;
 use crate::inspect::Word;
+use crate::invocation::Invocation;
 use crate::mi::number;
 use crate::motion::{self, Outcome};
 use crate::places::Place;
 use crate::session::Debuggee;
-use crate::start::Invocation;
-
-const DEFAULT_ARGUMENTS: usize = 3;
-const MOST_ARGUMENTS: usize = 16;
 
 pub fn tool() -> Tool<Debugger> {
     let description =
@@ -99,8 +96,7 @@ struct Tracer {
 
 fn trace(debugger: &Debugger, call: &Call, arguments: Arguments) -> Result<Trace> {
     let Arguments { mut invocation, at, arguments: count, timeout, paging } = arguments;
-    ensure!(count.is_none_or(|count| count <= MOST_ARGUMENTS), "`arguments` is at most {MOST_ARGUMENTS}.");
-    motion::deadline(timeout)?;
+    let (arity, timeout) = (Arity::new(count)?, motion::timeout(timeout)?);
     if invocation.input()?.is_none() {
         invocation.stdin = Some(String::new());
     }
@@ -109,23 +105,17 @@ fn trace(debugger: &Debugger, call: &Call, arguments: Arguments) -> Result<Trace
     for at in at.iter() {
         let own = debuggee.program.resolve(at).ok();
         let name = own.map_or(at.to_string(), |own| debuggee.program.place(own).replace("@got", ""));
-        let declared = own.and_then(|own| debuggee.program.parameter_count(own)).or_else(|| {
-            let (fixed, variadic) = regate_decompiler::library_arity(debuggee.program.image().target, &name)?;
-            Some(fixed + if variadic { DEFAULT_ARGUMENTS } else { 0 })
-        });
-        entries.insert(
-            debuggee.add_breakpoint(at, None)?,
-            (name, count.or(declared).unwrap_or(DEFAULT_ARGUMENTS).min(MOST_ARGUMENTS)),
-        );
+        let count = arity.of(Some(&debuggee.program), own, &name);
+        entries.insert(debuggee.add_breakpoint(at, None)?, (name, count));
     }
     let mut tracer =
         Tracer { debuggee, entries, returns: HashSet::new(), open: Vec::new(), calls: Vec::new() };
     // One more than the page shows that there is a next one.
     let most = paging.offset.saturating_add(paging.limit()).saturating_add(1);
-    let ending = tracer.run(call, most, motion::deadline(timeout)?)?;
+    let ending = tracer.run(call, most, Instant::now() + timeout)?;
     let output = tracer.debuggee.output(call);
     call.block_on(tracer.debuggee.end())?;
-    let budget = if call.wants_json() { call.budget() } else { call.budget().saturating_sub(output.len()) };
+    let budget = call.budget_after(output.len());
     Ok(Trace { calls: Page::of(tracer.calls, paging, budget, |traced| traced), ending, output })
 }
 

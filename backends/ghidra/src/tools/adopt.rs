@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::Ghidra;
-use crate::view::Need;
+use crate::open::Need;
 
 /// The tag on an indirect jump whose text lists its targets.
 const JUMP_TAG: &str = "jump_targets";

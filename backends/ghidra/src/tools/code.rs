@@ -8,7 +8,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::Ghidra;
-use crate::view::{Need, View};
+use crate::open::Need;
+use crate::view::View;
 
 const MOST_INSTRUCTIONS: usize = 100_000;
 

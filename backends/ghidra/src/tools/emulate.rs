@@ -4,6 +4,7 @@ use std::fmt;
 
 use indexmap::IndexMap;
 use regate_image::Address;
+use regate_kit::number::integer;
 use regate_kit::{Call, Explain, Result, bail, ensure, hex_text, text};
 use regate_program::At;
 use schemars::{JsonSchema, json_schema};
@@ -12,8 +13,9 @@ use serde_json::{Value, json};
 
 use super::memory::Dump;
 use crate::Ghidra;
+use crate::open::Need;
 use crate::session::LONG_TIMEOUT;
-use crate::view::{Need, View};
+use crate::view::View;
 
 const DEFAULT_STEPS: u64 = 100_000;
 const DEFAULT_READ: usize = 32;
@@ -24,18 +26,18 @@ const MOST_ITEMS: usize = 64;
 pub struct Arguments {
     binary: String,
     at: Option<At>,
-    /// Integers, names, or buffers: {"text":..} {"hex":..} {"zeros":N}
+    /// Integers, names, or buffers: {"text":..} {"hex":..} {"size":N}
     #[serde(default)]
     #[schemars(schema_with = "any_array")]
-    arguments: Vec<Value>,
+    args: Vec<Value>,
     session: Option<String>,
     /// At most; 0 only looks
     steps: Option<u64>,
     until: Option<At>,
-    /// Registers
+    /// To set first
     #[serde(default)]
     #[schemars(schema_with = "any_object")]
-    set: IndexMap<String, Value>,
+    registers: IndexMap<String, Value>,
     /// Result of the import it stopped at
     returns: Option<String>,
     /// "rax", or memory: "*rsp,32" "table,8"
@@ -95,11 +97,11 @@ pub fn emulate(ghidra: &Ghidra, call: &Call, arguments: Arguments) -> Result<Sta
         "Give `at` to start a call, or `session` to go on with one."
     );
     ensure!(
-        arguments.at.is_some() || arguments.arguments.is_empty(),
-        "`arguments` go with `at`. Use `set` in a session."
+        arguments.at.is_some() || arguments.args.is_empty(),
+        "`args` go with `at`. Use `registers` in a session."
     );
     ensure!(
-        arguments.arguments.len().max(arguments.read.len()) <= MOST_ITEMS,
+        arguments.args.len().max(arguments.read.len()) <= MOST_ITEMS,
         "Give at most {MOST_ITEMS} arguments and reads."
     );
     ghidra.with(call, &arguments.binary, Need::Anything, |view| {
@@ -109,8 +111,8 @@ pub fn emulate(ghidra: &Ghidra, call: &Call, arguments: Arguments) -> Result<Sta
             }
             (_, session) => ("resume", json!({}), session.as_deref().unwrap_or_default().trim().into()),
         };
-        let values = arguments.arguments.iter().map(|given| argument(view, given));
-        let set = arguments.set.iter().map(|(register, value)| {
+        let values = arguments.args.iter().map(|given| argument(view, given));
+        let set = arguments.registers.iter().map(|(register, value)| {
             Ok(json!({ "register": register.trim(), "integer": number(view, value)?.to_string() }))
         });
         let (registers, ranges): (Vec<_>, Vec<_>) =
@@ -129,18 +131,6 @@ pub fn emulate(ghidra: &Ghidra, call: &Call, arguments: Arguments) -> Result<Sta
         // Emulation does not depend on analysis.
         Ok(State { session, notes: if view.stored.is_some() { view.notes() } else { Vec::new() }, ..state })
     })
-}
-
-/// Decimal, or hex with `0x`; either may be negative.
-pub fn integer(given: &str) -> Result<i128> {
-    let tidy = given.trim().to_ascii_lowercase().replace('_', "");
-    let (sign, digits) = tidy.strip_prefix('-').map_or((1, tidy.as_str()), |digits| (-1, digits));
-    let magnitude =
-        digits.strip_prefix("0x").map_or_else(|| digits.parse(), |hex| u64::from_str_radix(hex, 16));
-    let magnitude = magnitude.ok().with_context(|| {
-        format!("{} is not an integer of 64 bits, such as 42 or \"0x2a\".", text::quote(given))
-    })?;
-    Ok(sign * i128::from(magnitude))
 }
 
 fn number(view: &View, given: &Value) -> Result<i128> {
@@ -163,11 +153,11 @@ fn argument(view: &View, given: &Value) -> Result<Value> {
         match (key.as_str(), value) {
             ("text", Value::String(text)) => bytes.extend(text.bytes().chain([0])),
             ("hex", Value::String(digits)) => bytes.extend(hex_text::bytes(digits)?),
-            ("zeros", count) => {
+            ("size", count) => {
                 let count = usize::try_from(number(view, count)?).unwrap_or(usize::MAX);
                 bytes.resize(bytes.len() + count.min(LARGEST_BUFFER + 1), 0);
             }
-            _ => bail!("A buffer has `text`, `hex` or `zeros`, not {}.", text::quote(&given.to_string())),
+            _ => bail!("A buffer has `text`, `hex` or `size`, not {}.", text::quote(&given.to_string())),
         }
     }
     ensure!((1..=LARGEST_BUFFER).contains(&bytes.len()), "A buffer holds 1 byte to 1 MB.");
@@ -192,7 +182,7 @@ fn range(view: &View, given: &str) -> Result<Value> {
 
 impl fmt::Display for State {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.notes.iter().try_for_each(|note| writeln!(f, "Note: {note}"))?;
+        text::write_notes(f, &self.notes)?;
         let (pc, detail) = (self.pc, text::one_line(self.detail.as_deref().unwrap_or_default()));
         match self.stop {
             Stop::Returned => write!(f, "Returned {}", self.result.as_deref().unwrap_or("nothing")),
@@ -215,25 +205,5 @@ impl fmt::Display for State {
         self.strays.iter().try_for_each(|stray| writeln!(f, "Warning: {stray}"))?;
         self.memory.iter().try_for_each(|dump| writeln!(f, "memory:\n{dump}"))?;
         (1..).zip(&self.buffers).try_for_each(|(number, dump)| writeln!(f, "buffer {number}:\n{dump}"))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
-
-        #[test]
-        fn every_spelling_of_an_integer_agrees(magnitude: u64) {
-            let value = i128::from(magnitude);
-            prop_assert_eq!(integer(&format!(" {magnitude}\n")).unwrap(), value);
-            prop_assert_eq!(integer(&format!("0X{magnitude:X}")).unwrap(), value);
-            prop_assert_eq!(integer(&format!("-{magnitude:#x}")).unwrap(), -value);
-        }
     }
 }

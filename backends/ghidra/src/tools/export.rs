@@ -1,17 +1,17 @@
 //! `export`: the program as a file for Ghidra's GUI.
 
 use std::fmt;
-use std::io::Read;
-use std::path::Path;
 
 use regate_kit::{Call, Result, ensure, text};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::open::Need;
 use crate::session::LONG_TIMEOUT;
-use crate::view::{Need, View};
-use crate::{Ghidra, overlay, store};
+use crate::store::PACKED;
+use crate::view::View;
+use crate::{Ghidra, overlay};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
@@ -54,23 +54,16 @@ pub fn pack(view: &View) -> Result<(Vec<u8>, Vec<String>)> {
     let functions = overlay::edited_functions(view.subject).into_iter().map(|address| {
         Ok(json!({ "address": address, "variables": overlay::variables(view.subject, address)? }))
     });
-    let scratch = view.jvm.scratch()?;
-    let output = scratch.path().join("program.gzf");
-    let request = json!({ "output": output, "name": view.subject.name(), "functions": functions.collect::<Result<Vec<_>>>()? });
+    let (functions, handover) = (functions.collect::<Result<Vec<_>>>()?, view.jvm.handover()?);
+    let request =
+        json!({ "output": handover.path(PACKED), "name": view.subject.name(), "functions": functions });
     let warnings = view.tell("export", request, LONG_TIMEOUT)?;
-    Ok((contents(&output)?, warnings))
-}
-
-/// Of a file that a worker wrote.
-pub fn contents(path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    store::open_untrusted(path)?.read_to_end(&mut bytes)?;
-    Ok(bytes)
+    Ok((handover.read(PACKED)?, warnings))
 }
 
 impl fmt::Display for Exported {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.notes.iter().try_for_each(|note| writeln!(f, "Note: {note}"))?;
+        text::write_notes(f, &self.notes)?;
         write!(
             f,
             "Wrote {} ({}). In Ghidra, open it with File > Import File.",

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Ghidra;
-use crate::view::Need;
+use crate::open::Need;
 
 const MOST_SHOWN: usize = 40;
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::function::Named;
 use crate::Ghidra;
-use crate::view::Need;
+use crate::open::Need;
 
 const DEFAULT_DEPTH: u8 = 2;
 const MOST_EDGES_SHOWN: usize = 100;

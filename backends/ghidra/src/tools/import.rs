@@ -10,10 +10,10 @@ use serde_json::json;
 
 use super::programs::{self, ProgramRow};
 use crate::Ghidra;
+use crate::open::Need;
 use crate::session::LONG_TIMEOUT;
 use crate::store::Choice;
 use crate::subject::{self, RAW_LOADER, Subject};
-use crate::view::Need;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
@@ -50,11 +50,11 @@ pub fn import(ghidra: &Ghidra, call: &Call, arguments: Arguments) -> Result<Prog
     ghidra.failures.lock().remove(&subject.key);
     if subject.choice != earlier {
         // A choice that Ghidra cannot load must not replace one that it can.
-        let scratch = jvm.scratch()?;
+        let handover = jvm.handover()?;
         jvm.rpc.request::<()>(
             call,
             "try_import",
-            &subject.import_request(ghidra, scratch.path())?,
+            &subject.import_request(ghidra, &handover)?,
             LONG_TIMEOUT,
         )?;
         ghidra.store.choose(subject.binary.id(), &subject.choice)?;

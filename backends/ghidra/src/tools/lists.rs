@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::Ghidra;
-use crate::view::Need;
+use crate::open::Need;
 
 const LONGEST_SHOWN: usize = 300;
 
@@ -76,8 +76,8 @@ pub struct SymbolArguments {
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct SymbolRow {
     /// For an import, its stub or slot.
-    pub address: Option<Address>,
-    pub name: String,
+    address: Option<Address>,
+    name: String,
     /// `function` or `label`; for a block, its permissions.
     kind: String,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -3,15 +3,15 @@
 use std::fmt;
 
 use regate_image::Address;
+use regate_kit::number::integer;
 use regate_kit::{Call, Many, Page, Paging, Result, ensure, hex_text, text};
 use regate_program::At;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::emulate::integer;
 use crate::Ghidra;
-use crate::view::Need;
+use crate::open::Need;
 
 const DEFAULT_BYTES: usize = 64;
 const MOST_BYTES: usize = 1 << 20;

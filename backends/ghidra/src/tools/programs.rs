@@ -119,7 +119,7 @@ fn delete(ghidra: &Ghidra, call: &Call, given: &str) -> Result<String> {
 
 impl fmt::Display for ProgramRow {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.notes.iter().try_for_each(|note| writeln!(f, "Note: {note}"))?;
+        text::write_notes(f, &self.notes)?;
         let state = match self.state {
             State::Analyzing => "analyzing",
             State::Analyzed => "analyzed",

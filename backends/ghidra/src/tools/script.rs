@@ -1,7 +1,6 @@
 //! `script`: the caller's Java, on the analysed program.
 
 use std::fmt::{self, Write};
-use std::fs;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -14,7 +13,7 @@ use serde_json::json;
 
 use crate::Ghidra;
 use crate::session::LONG_TIMEOUT;
-use crate::store::{Record, Stored};
+use crate::store::{PACKED, Record, Stored};
 use crate::view::View;
 
 const LONGEST_CODE: usize = 1 << 20;
@@ -100,9 +99,8 @@ pub fn script(ghidra: &Ghidra, call: &Call, arguments: Arguments) -> Result<Outc
 /// Also returns the stored program, which is a new one if the script changed anything.
 fn run(view: &View, code: &str, arguments: &Arguments) -> Result<(Answer, Option<Stored>)> {
     let (class, source) = complete(code);
-    let scratch = view.jvm.scratch()?;
-    let file = scratch.path().join(class.rsplit('.').next().unwrap_or_default()).with_extension("java");
-    fs::write(&file, source)?;
+    let (handover, name) = (view.jvm.handover()?, class.rsplit('.').next().unwrap_or_default());
+    let file = handover.give(&format!("{name}.java"), source.as_bytes())?;
     let limit = arguments.timeout.map_or(view.ghidra.timeout, |seconds| Duration::from_secs(seconds.into()));
     let address = arguments.at.as_ref().map(|at| view.resolve(at)).transpose()?;
     let request = json!({ "source": file, "class": class, "address": address, "seconds": limit.as_secs() });
@@ -117,10 +115,9 @@ fn run(view: &View, code: &str, arguments: &Arguments) -> Result<(Answer, Option
     let Some(stored) = view.stored.filter(|_| answer.changed) else {
         return Ok((answer, view.stored.cloned()));
     };
-    let output = scratch.path().join("program.gzf");
-    view.tell::<()>("save", json!({ "output": output }), LONG_TIMEOUT)?;
+    view.tell::<()>("save", json!({ "output": handover.path(PACKED) }), LONG_TIMEOUT)?;
     let record = Record { scripted: true, ..stored.record.clone() };
-    let stored = view.ghidra.store.put(&view.subject.key, &output, &record)?;
+    let stored = view.ghidra.store.put(&view.subject.key, &handover, &record)?;
     let _ = view.share_seeds();
     Ok((answer, Some(stored)))
 }
@@ -157,7 +154,7 @@ fn explain(code: &str, errors: &[CompileError]) -> String {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.notes.iter().try_for_each(|note| writeln!(f, "Note: {note}"))?;
+        text::write_notes(f, &self.notes)?;
         if self.changed {
             writeln!(f, "[The program's changes are saved.]")?;
         }

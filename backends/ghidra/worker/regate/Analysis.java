@@ -8,11 +8,12 @@ import ghidra.program.util.GhidraProgramUtilities;
 import ghidra.util.task.TaskMonitor;
 import java.io.File;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 
 /** Auto-analysis, on an import of its own, so that no request waits for it or sees it half done. */
 final class Analysis {
-    private static final Map<Long, TaskMonitor> RUNNING = new ConcurrentHashMap<>();
+    private static final Map<Long, CompletableFuture<Void>> STOPS = new ConcurrentHashMap<>();
     private static boolean scriptsAreReady;
 
     private Analysis() {}
@@ -20,8 +21,25 @@ final class Analysis {
     /** Saves what it has when time runs out. */
     static Object run(Request request) throws Exception {
         Thread.currentThread().setPriority(Thread.MIN_PRIORITY);
-        Program program = Importer.load(request);
-        RUNNING.put(request.number("job"), request.monitor);
+        stopOf(request).thenRun(request.monitor::cancel);
+        try {
+            return analyseAndSave(Importer.load(request), request);
+        } finally {
+            STOPS.remove(request.number("job"));
+        }
+    }
+
+    static Object stop(Request request) {
+        stopOf(request).complete(null);
+        return null;
+    }
+
+    /** A stop may arrive during the import, or even before it. */
+    private static CompletableFuture<Void> stopOf(Request request) {
+        return STOPS.computeIfAbsent(request.number("job"), job -> new CompletableFuture<>());
+    }
+
+    private static Object analyseAndSave(Program program, Request request) throws Exception {
         try {
             var clock = request.startClock();
             if (!GhidraProgramUtilities.isAnalyzed(program)) {
@@ -31,14 +49,8 @@ final class Analysis {
             program.saveToPackedFile(new File(request.text("output")), TaskMonitor.DUMMY);
             return summary(program, !request.monitor.isCancelled());
         } finally {
-            RUNNING.remove(request.number("job"));
             program.release(Storage.CONSUMER);
         }
-    }
-
-    static Object stop(Request request) {
-        RUNNING.getOrDefault(request.number("job"), TaskMonitor.DUMMY).cancel();
-        return null;
     }
 
     static Map<String, Object> summary(Program program, boolean complete) {

@@ -15,7 +15,6 @@ import ghidra.program.model.listing.Listing;
 import ghidra.program.model.listing.Program;
 import ghidra.program.model.util.CodeUnitInsertionException;
 import ghidra.util.task.TaskMonitor;
-import java.math.BigInteger;
 import java.util.ArrayList;
 import java.util.HexFormat;
 import java.util.List;
@@ -160,14 +159,12 @@ final class Edits {
     private List<Fields> clear(Address start, long size) {
         Address end = start.add(Math.max(size, 1) - 1);
         CodeUnit first = listing.getCodeUnitContaining(start);
-        var mode = program.getRegister("TMode");
         List<Fields> units = new ArrayList<>();
         for (CodeUnit unit :
                 listing.getCodeUnits(new AddressSet(first == null ? start : first.getAddress(), end), true)) {
             String address = session.show(unit.getAddress());
             if (unit instanceof Instruction instruction) {
-                boolean thumb = mode != null && BigInteger.ONE.equals(instruction.getValue(mode, false));
-                units.add(Fields.record("address", address, "thumb", thumb));
+                units.add(Fields.record("address", address, "thumb", Seeds.isThumb(instruction)));
             } else if (unit instanceof Data data && data.isDefined()) {
                 long type = program.getDataTypeManager().getResolvedID(data.getDataType());
                 units.add(Fields.record("address", address, "type", type, "size", data.getLength()));

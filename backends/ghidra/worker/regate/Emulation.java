@@ -58,7 +58,8 @@ final class Emulation {
                 machine.get(machine.stackPointer).subtract(BigInteger.valueOf(convention.stackShift())));
         for (int i = 0; i < values.size(); i++) {
             if (convention.arguments().get(i).length == 0) {
-                throw new Refusal("The calling convention has no place for argument %d. Pass it with `set`.", i + 1);
+                throw new Refusal(
+                        "The calling convention has no place for argument %d. Pass it in `registers`.", i + 1);
             }
             machine.set(values.get(i), convention.arguments().get(i));
         }

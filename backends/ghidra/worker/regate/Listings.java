@@ -3,7 +3,6 @@ package regate;
 import ghidra.program.model.address.Address;
 import ghidra.program.model.address.AddressRange;
 import ghidra.program.model.data.StringDataInstance;
-import ghidra.program.model.lang.Register;
 import ghidra.program.model.listing.Data;
 import ghidra.program.model.listing.Function;
 import ghidra.program.model.listing.Instruction;
@@ -12,7 +11,6 @@ import ghidra.program.model.mem.MemoryBlock;
 import ghidra.program.model.symbol.Symbol;
 import ghidra.program.model.symbol.SymbolTable;
 import ghidra.program.util.DefinedStringIterator;
-import java.math.BigInteger;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
@@ -63,7 +61,6 @@ final class Listings {
     /** Function bodies and the targets of computed jumps, for other engines. */
     static Object seeds(Session session, Request request) {
         Listing listing = session.program.getListing();
-        Register mode = session.program.getRegister("TMode");
         List<Object> functions = new ArrayList<>();
         for (Function function : ownFunctions(session)) {
             Instruction first = listing.getInstructionAt(function.getEntryPoint());
@@ -81,7 +78,7 @@ final class Listings {
                         "ranges",
                         ranges,
                         "thumb",
-                        mode != null && BigInteger.ONE.equals(first.getValue(mode, false)),
+                        Seeds.isThumb(first),
                         "no_return",
                         function.hasNoReturn()));
             }

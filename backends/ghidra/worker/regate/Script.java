@@ -84,6 +84,8 @@ final class Script {
             var location = request.has("address") ? new ProgramLocation(program, session.address(request)) : null;
             var state = new GhidraState(null, null, program, location, null, null);
             constructor.newInstance().execute(state, new ScriptControls(writer, writer, false, request.monitor));
+            // One that returns when its time is up has done only part of its work.
+            request.monitor.checkCancelled();
             if (program.getCurrentTransactionInfo() != null) {
                 failure = "It left a transaction open.";
             }

@@ -88,6 +88,11 @@ final class Seeds {
         }
     }
 
+    static boolean isThumb(Instruction instruction) {
+        Register mode = instruction.getRegister("TMode");
+        return mode != null && BigInteger.ONE.equals(instruction.getValue(mode, false));
+    }
+
     /** Marks the code at `entry` as Thumb, if it is. */
     static void chooseMode(Program program, Address entry, boolean thumb) {
         Register mode = program.getRegister("TMode");

@@ -35,4 +35,14 @@ impl Folder {
         fs::write(self.inputs().join(name), bytes).context("Cannot write to the state folder")?;
         Ok(format!("../in/{name}"))
     }
+
+    /// Puts a package's files, by their paths within it, among the inputs.
+    pub fn give_package(&self, package: &str, files: &[(&str, &str)]) -> Result<()> {
+        for (name, text) in files {
+            let path = self.inputs().join(package).join(name);
+            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            fs::write(path, text)?;
+        }
+        Ok(())
+    }
 }

@@ -2,6 +2,7 @@
 //! or when too large, and replaced when they die.
 
 mod folders;
+mod handover;
 mod pool;
 mod process;
 mod python;
@@ -10,6 +11,7 @@ mod sessions;
 mod synced;
 
 pub use folders::Folder;
+pub use handover::Handover;
 pub use pool::{Lease, Limits, Pool, Worker};
 pub use process::{Pipes, Process};
 pub use python::Python;

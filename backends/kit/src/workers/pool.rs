@@ -35,7 +35,7 @@ pub trait Worker: Send + Sync + 'static {
 pub struct Limits {
     pub workers: usize,
     pub idle: Duration,
-    /// Resident memory of one worker with its descendants.
+    /// Resident memory of one worker with all that it has started.
     pub memory_bytes: u64,
 }
 
@@ -111,16 +111,36 @@ impl<K: Clone + Eq + Hash + Send + 'static, W: Worker> Pool<K, W> {
 
     /// The worker for `key`, started with `start` if there is no living one.
     pub fn lease(&self, call: &Call, key: &K, start: impl FnOnce() -> Result<W>) -> Result<Lease<W>> {
-        self.janitor.call_once(|| _ = call.runtime().spawn(patrol(Arc::downgrade(&self.slots), self.limits)));
         let slot = call.block_on(async {
             loop {
-                if let Some(slot) = self.slot_for(key) {
+                if let Some(slot) = self.slot_for(key, |_| true) {
                     break slot;
                 }
                 call.progress(0.0, None, "waiting for a free worker");
                 let _ = tokio::time::timeout(PATROL_INTERVAL, self.released.notified()).await;
             }
         })?;
+        self.occupy(call, slot, start)
+    }
+
+    /// The living workers. Looking does not count as use.
+    pub fn running(&self) -> Vec<(K, Arc<W>)> {
+        self.slots.lock().iter().filter_map(|(key, slot)| Some((key.clone(), slot.living()?))).collect()
+    }
+
+    /// Like [`lease`](Self::lease), but only an idle worker that `gives_way` makes room, and with no room it gives `None` at once.
+    pub(super) fn lease_unless_full(
+        &self,
+        call: &Call,
+        key: &K,
+        gives_way: fn(&W) -> bool,
+        start: impl FnOnce() -> Result<W>,
+    ) -> Result<Option<Lease<W>>> {
+        self.slot_for(key, gives_way).map(|slot| self.occupy(call, slot, start)).transpose()
+    }
+
+    fn occupy(&self, call: &Call, slot: Arc<Slot<W>>, start: impl FnOnce() -> Result<W>) -> Result<Lease<W>> {
+        self.janitor.call_once(|| _ = call.runtime().spawn(patrol(Arc::downgrade(&self.slots), self.limits)));
         let starting = call.block_on(slot.starting.lock())?;
         let worker = match slot.living() {
             Some(worker) => worker,
@@ -138,15 +158,12 @@ impl<K: Clone + Eq + Hash + Send + 'static, W: Worker> Pool<K, W> {
         Ok(Lease { worker, slot: Some(slot), released: self.released.clone() })
     }
 
-    /// The living workers. Looking does not count as use.
-    pub fn running(&self) -> Vec<(K, Arc<W>)> {
-        self.slots.lock().iter().filter_map(|(key, slot)| Some((key.clone(), slot.living()?))).collect()
-    }
-
-    fn slot_for(&self, key: &K) -> Option<Arc<Slot<W>>> {
+    fn slot_for(&self, key: &K, gives_way: fn(&W) -> bool) -> Option<Arc<Slot<W>>> {
         let mut slots = self.slots.lock();
         if !slots.contains_key(key) && slots.len() >= self.limits.workers {
-            let idle = slots.iter().filter(|(_, slot)| slot.is_idle());
+            let idle = slots
+                .iter()
+                .filter(|(_, slot)| slot.is_idle() && slot.living().is_none_or(|worker| gives_way(&worker)));
             let (stalest, _) =
                 idle.min_by_key(|(_, slot)| (slot.living().is_some(), *slot.last_used.lock()))?;
             let stalest = stalest.clone();

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Error, Result, anyhow};
 use parking_lot::Mutex;
-use regate_process::{Child, Command};
+use regate_process::{Child, Command, Streams};
 use tokio::net::unix::pipe;
 
 use crate::{Call, text};
@@ -36,10 +36,9 @@ pub struct Process {
 impl Process {
     /// `engine` names it in messages.
     pub fn spawn(call: &Call, engine: &'static str, command: &Command) -> Result<(Self, Pipes)> {
-        let mut child = call.block_on(command.spawn())?.with_context(|| format!("Cannot start {engine}"))?;
-        let streams = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
-        let ((stdin, stdout), errors) = streams.context("a new child has its streams")?;
-        let stderr = Arc::new(Tail { stream: errors, kept: Mutex::default() });
+        let (child, Streams { stdin, stdout, stderr }) =
+            call.block_on(command.spawn())?.with_context(|| format!("Cannot start {engine}"))?;
+        let stderr = Arc::new(Tail { stream: stderr, kept: Mutex::default() });
         call.runtime().spawn(Arc::clone(&stderr).follow());
         let next_step = "The next call starts it again, with the notebook's edits.";
         Ok((Self { next_step, engine, child, stderr, verdict: OnceLock::new() }, Pipes { stdin, stdout }))
@@ -73,8 +72,7 @@ impl Process {
     pub fn take_stderr(&self) -> String {
         // What it wrote just before its last answer may still be in the pipe.
         let _ = self.stderr.read();
-        let bytes = std::mem::take(&mut *self.stderr.kept.lock());
-        text::without_escapes(&String::from_utf8_lossy(&bytes)).into_owned()
+        plain(&std::mem::take(&mut *self.stderr.kept.lock()))
     }
 
     /// Runs one exchange with an engine that cannot be interrupted. Unless it ends well, the process is
@@ -111,12 +109,16 @@ impl Process {
             return anyhow!("{engine} was stopped because {reason}. {next}");
         }
         let status = self.child.status().map_or("no exit status".into(), |status| status.to_string());
-        let stderr = text::without_escapes(&String::from_utf8_lossy(&self.stderr.kept.lock())).into_owned();
+        let stderr = plain(&self.stderr.kept.lock());
         let lines = Vec::from_iter(stderr.lines().map(|line| text::shorten(line, 300)));
         let tail = lines[lines.len().saturating_sub(SHOWN_STDERR_LINES)..].join("\n");
         let heading = if tail.is_empty() { "" } else { " Its last words:\n" };
         anyhow!("{engine} died ({status}). {next}{heading}{tail}")
     }
+}
+
+fn plain(stderr: &[u8]) -> String {
+    text::without_escapes(&String::from_utf8_lossy(stderr)).into_owned()
 }
 
 pub(crate) fn overdue(timeout: Duration) -> String {

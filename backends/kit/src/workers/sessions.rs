@@ -1,9 +1,9 @@
 //! Workers that hold a running program, which callers name by an id. None can be started again, so
-//! one that is alive never makes room for another.
+//! one whose program is alive never makes room for another.
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context as _, Result, anyhow};
 
 use super::{Lease, Limits, Pool, Worker};
 use crate::{Call, text};
@@ -26,19 +26,11 @@ impl<S: Session> Sessions<S> {
 
     /// `start` is given the new id.
     pub fn open(&self, call: &Call, start: impl FnOnce(&str) -> Result<S>) -> Result<(String, Lease<S>)> {
-        let id = format!("s{:06x}", getrandom::u32().map_err(|error| anyhow!("{error}"))? >> 8);
-        let (open, most, backend) = (self.all(), self.pool.limits().workers, self.backend);
-        if open.len() >= most {
-            let ended = open.iter().find(|(_, session)| session.has_ended());
-            let advice = || {
-                anyhow!(
-                    "All {most} sessions are in use. Close one with {backend}__sessions, or raise max_workers."
-                )
-            };
-            ended.ok_or_else(advice)?.1.process().kill("its program had ended");
-        }
-        drop(open);
-        let session = self.pool.lease(call, &id, || start(&id))?;
+        let id = format!("s{:06x}", getrandom::u32()? >> 8);
+        let (most, backend) = (self.pool.limits().workers, self.backend);
+        let session = self.pool.lease_unless_full(call, &id, S::has_ended, || start(&id))?.with_context(|| {
+            format!("All {most} sessions are in use. Close one with {backend}__sessions, or raise max_workers.")
+        })?;
         Ok((id, session))
     }
 
@@ -61,6 +53,7 @@ impl<S: Session> Sessions<S> {
             )
         };
         let id = ids.iter().find(|id| id.eq_ignore_ascii_case(given.trim())).ok_or_else(gone)?;
-        Ok((id.clone(), self.pool.lease(call, id, || Err(gone()))?))
+        let session = self.pool.lease_unless_full(call, id, |_| false, || Err(gone()))?;
+        Ok((id.clone(), session.ok_or_else(gone)?))
     }
 }

@@ -75,11 +75,7 @@ fn decompile(radare: &Radare, call: &Call, arguments: CodeArguments) -> Result<D
             if !session.channel.process.is_alive() {
                 return Err(code.err().unwrap_or_else(|| session.channel.process.obituary()));
             }
-            let name = match subject
-                .native()
-                .and_then(|program| program.name(entry))
-                .or(subject.given_name(entry))
-            {
+            let name = match subject.name(entry) {
                 Some(name) => name.into_owned(),
                 None => session.channel.ask_at(entry, "afn")?.trim().into(),
             };

@@ -37,7 +37,6 @@ pub struct Instruction {
     opcode: Option<String>,
     /// The same with names for numbers.
     disasm: Option<String>,
-
     flags: Vec<String>,
     /// Base64.
     comment: Option<String>,
@@ -67,7 +66,6 @@ impl Session<'_> {
         let address = instruction.addr;
         let native =
             self.subject.native().map(|program| program.analysis().references_from(address..address + 1));
-
         let targets = native.into_iter().flatten().map(|reference| reference.to).unique();
         let comment = instruction.comment.as_ref().and_then(|comment| BASE64_STANDARD.decode(comment).ok());
         let comment = comment.map(|comment| self.state.words.restore(&String::from_utf8_lossy(&comment)));
@@ -90,7 +88,8 @@ fn disassemble(
 ) -> Result<Page<InstructionRow>> {
     let subject = radare.subject(&arguments.binary)?;
     let count = arguments.count;
-    ensure!(count.is_none_or(|count| count <= MOST_INSTRUCTIONS), "`count` is at most {MOST_INSTRUCTIONS}.");
+    let in_all = count.unwrap_or(0).saturating_mul(arguments.at.len());
+    ensure!(in_all <= MOST_INSTRUCTIONS, "`count` must come to at most {MOST_INSTRUCTIONS} instructions.");
     let space = radare.space(call, &subject)?;
     let mut starts = Vec::new();
     for at in arguments.at.iter() {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use itertools::Itertools;
 use regate_image::Address;
-use regate_kit::{Call, Effect, Explain, Many, Page, Paging, Result, Tool, ensure};
+use regate_kit::{Call, Effect, Explain, Many, Page, Paging, Result, Tool, ensure, hex_text};
 use regate_program::At;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,6 @@ use crate::channel::Channel;
 
 const DEFAULT_LENGTH: u64 = 256;
 const LONGEST: u64 = 1 << 20;
-const ROW: usize = 16;
 
 pub fn tool() -> Tool<Radare> {
     Tool::new("hexdump", "Show `length` bytes (default 256) as hex and ASCII.", Effect::Reads, hexdump)
@@ -37,13 +36,6 @@ pub struct Row {
     text: String,
 }
 
-impl Row {
-    pub fn new(address: Address, bytes: &[u8]) -> Self {
-        let shown = |byte: &u8| if byte.is_ascii_graphic() || *byte == b' ' { *byte as char } else { '.' };
-        Self { address, hex: hex::encode(bytes), text: bytes.iter().map(shown).collect() }
-    }
-}
-
 impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let groups =
@@ -52,14 +44,22 @@ impl fmt::Display for Row {
     }
 }
 
-pub fn read(channel: &mut Channel, address: Address, length: u64) -> Result<Vec<u8>> {
-    hex::decode(channel.ask_at(address, format_args!("p8 {length}"))?.trim())
-        .context("radare2's bytes are not hex")
+/// `length` bytes, `width` in a row.
+pub fn rows(channel: &mut Channel, start: Address, length: u64, width: usize) -> Result<Vec<Row>> {
+    let digits = channel.ask_at(start, format_args!("p8 {length}"))?;
+    let bytes = hex::decode(digits.trim()).context("radare2's bytes are not hex")?;
+    let row = |(bytes, offset)| Row {
+        address: start + offset,
+        hex: hex::encode(bytes),
+        text: hex_text::letters(bytes),
+    };
+    Ok(bytes.chunks(width).zip((0..).step_by(width)).map(row).collect())
 }
 
 fn hexdump(radare: &Radare, call: &Call, arguments: Arguments) -> Result<Page<Row>> {
     let (subject, length) = (radare.subject(&arguments.binary)?, arguments.length.unwrap_or(DEFAULT_LENGTH));
-    ensure!((1..=LONGEST).contains(&length), "`length` is from 1 to {LONGEST}.");
+    let in_all = length.saturating_mul(arguments.at.len() as u64);
+    ensure!((1..=LONGEST).contains(&in_all), "`length` must come to 1 to {LONGEST} bytes.");
     let space = radare.space(call, &subject)?;
     let span = |at| space.resolve(at).and_then(|start| Ok((start, space.readable(start, length)?)));
     let spans: Vec<_> = arguments.at.iter().map(span).try_collect()?;
@@ -67,13 +67,8 @@ fn hexdump(radare: &Radare, call: &Call, arguments: Arguments) -> Result<Page<Ro
     let notes =
         cut.map(|(start, readable)| format!("nothing is mapped from {}.", *start + *readable)).collect_vec();
     radare.question(call, &subject, |session| {
-        let mut rows = Vec::new();
-        for (start, length) in spans {
-            let bytes = read(&mut session.channel, start, length)?;
-            rows.extend(
-                bytes.chunks(ROW).zip((0..).step_by(ROW)).map(|(row, offset)| Row::new(start + offset, row)),
-            );
-        }
+        let read = |(start, length)| rows(&mut session.channel, start, length, hex_text::ROW);
+        let rows: Vec<_> = spans.into_iter().map(read).flatten_ok().try_collect()?;
         Ok(Page::of(rows, arguments.paging.or_all(), call.budget(), |row| row).noting(notes))
     })
 }

@@ -5,7 +5,8 @@ use std::fmt;
 
 use itertools::Itertools;
 use regate_image::Address;
-use regate_kit::{Call, Effect, Error, Filter, Page, Paging, Result, Tool, Workspace, bail, ensure, text};
+use regate_kit::workers::Handover;
+use regate_kit::{Call, Effect, Error, Filter, Page, Paging, Result, Tool, bail, ensure, text};
 use regate_notebook::Entry;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -21,6 +22,7 @@ use crate::{Radare, words};
 const LARGEST_FILE: u64 = 256 << 20;
 /// Shorter functions look alike. It is radare2's own limit.
 const SMALLEST_FUNCTION: u64 = 16;
+const MADE: &str = "made.sdb";
 const FLIRT_MAGIC: &[u8] = b"IDASGN";
 
 pub fn tool() -> Tool<Radare> {
@@ -65,9 +67,15 @@ impl fmt::Display for Row {
     }
 }
 
+struct Done {
+    rows: Vec<Row>,
+    /// Such as `saved 3 signatures to "a.sdb".`
+    outcome: String,
+}
+
 fn signatures(radare: &Radare, call: &Call, arguments: Arguments) -> Result<Page<Row>> {
     let subject = radare.subject(&arguments.binary)?;
-    let (rows, outcome) = match arguments.action {
+    let Done { rows, outcome } = match arguments.action {
         Action::Make => make(radare, call, &subject, &arguments)?,
         Action::Apply => apply(radare, call, &subject, &arguments)?,
     };
@@ -99,12 +107,7 @@ impl Session<'_> {
     }
 }
 
-fn make(
-    radare: &Radare,
-    call: &Call,
-    subject: &Subject,
-    arguments: &Arguments,
-) -> Result<(Vec<Row>, String)> {
+fn make(radare: &Radare, call: &Call, subject: &Subject, arguments: &Arguments) -> Result<Done> {
     let workspace = radare.library.workspace();
     let destination = workspace.destination(&arguments.file)?;
     ensure!(
@@ -131,24 +134,20 @@ fn make(
             // A signature carries its function's name too.
             script.add(format_args!("afn {name} {address}")).at(*address, format_args!("zaf {name} {name}"));
         }
-        session.channel.run(script.add("zos made.sdb"))?;
-        // radare2 has read a hostile file, so no link in its folder is followed.
-        let home = Workspace::new(&session.channel.folder.home())?;
-        Ok((rows, home.read(&home.find("made.sdb")?, LARGEST_FILE)?))
+        let home = session.channel.folder.home();
+        let handover = Handover::within(&home)?;
+        let path = handover.path(MADE);
+        session.channel.run(script.add(format_args!("zos {}", path.strip_prefix(home)?.display())))?;
+        Ok((rows, handover.read(MADE)?))
     })?;
     if !arguments.dry_run {
         workspace.write(&destination, &file, 0o666, false)?;
     }
     let outcome = format!("saved {} to \"{destination}\".", text::count(rows.len(), "signature"));
-    Ok((rows, outcome))
+    Ok(Done { rows, outcome })
 }
 
-fn apply(
-    radare: &Radare,
-    call: &Call,
-    subject: &Subject,
-    arguments: &Arguments,
-) -> Result<(Vec<Row>, String)> {
+fn apply(radare: &Radare, call: &Call, subject: &Subject, arguments: &Arguments) -> Result<Done> {
     let workspace = radare.library.workspace();
     let file = workspace.read(&workspace.find(&arguments.file)?, LARGEST_FILE)?;
     let mut rows =
@@ -182,7 +181,7 @@ fn apply(
             Ok::<_, Error>(outcome.clone())
         })?;
     }
-    Ok((rows, outcome + "."))
+    Ok(Done { rows, outcome: outcome + "." })
 }
 
 /// The functions that radare2 renames, given the signatures.

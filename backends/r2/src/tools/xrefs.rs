@@ -6,6 +6,7 @@ use std::fmt;
 use itertools::Itertools;
 use regate_image::{Address, SectionKind};
 use regate_kit::{Call, Effect, Page, Result, Tool};
+use regate_program::listing::word;
 use regate_program::references::{extent, references_from, references_to};
 use regate_program::verbs::{Direction, XrefRow, XrefsArguments};
 use schemars::JsonSchema;
@@ -64,8 +65,7 @@ fn xrefs(radare: &Radare, call: &Call, arguments: XrefsArguments) -> Result<Page
         });
     let mut found = BTreeMap::new();
     for seed in seeds {
-        let kind = serde_json::to_value(seed.kind)?.as_str().unwrap_or_default().to_owned();
-        found.insert((seed.from, seed.to), (kind, Finder::Native));
+        found.insert((seed.from, seed.to), (word(&seed.kind), Finder::Native));
     }
 
     let survey = (native.is_none() || radare.level(&subject).is_some())

@@ -178,6 +178,10 @@ impl<'a> Feed<'a> {
 
 /// How many parameters a common library function has, and whether it takes more.
 pub fn library_arity(target: regate_image::Target, symbol: &str) -> Option<(usize, bool)> {
-    let (_, (prototype, _)) = prototypes::Library::new(target).function(symbol)?;
+    static LAST: parking_lot::Mutex<Option<prototypes::Library>> = parking_lot::Mutex::new(None);
+    let mut last = LAST.lock();
+    last.take_if(|library| library.types().target() != target);
+    let (_, (prototype, _)) =
+        last.get_or_insert_with(|| prototypes::Library::new(target)).function(symbol)?;
     Some((prototype.parameters.len(), prototype.variadic))
 }

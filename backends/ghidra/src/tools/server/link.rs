@@ -75,7 +75,7 @@ impl<'a> Link<'a> {
         user: Option<String>,
         password: Option<String>,
     ) -> Result<Self> {
-        regate_kit::ensure!(
+        ensure!(
             ghidra.may_reach_servers,
             "Reaching a Ghidra Server needs `servers = true` under [backends.ghidra] in the config."
         );

@@ -6,7 +6,7 @@
 mod link;
 mod url;
 
-use std::{fmt, fs};
+use std::fmt;
 
 use regate_kit::{Call, Explain, Page, Paging, Result, ensure, text};
 use regate_program::BinaryId;
@@ -19,9 +19,12 @@ pub use self::link::Servers;
 use self::url::Url;
 use super::export;
 use crate::Ghidra;
-use crate::store::{Choice, Record, Summary};
+use crate::open::Need;
+use crate::store::{Choice, PACKED, Record, Summary};
 use crate::subject::Subject;
-use crate::view::Need;
+
+/// The name under which the binary behind a program is handed over.
+const ORIGINAL: &str = "original";
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -125,13 +128,13 @@ fn download(
     let workspace = ghidra.library.workspace();
     let destination =
         workspace.destination(arguments.binary.as_deref().or(url.file_name()).unwrap_or_default())?;
-    let scratch = link.jvm.scratch()?;
-    let (output, original) = (scratch.path().join("program.gzf"), scratch.path().join("original"));
+    let handover = link.jvm.handover()?;
+    let (output, original) = (handover.path(PACKED), handover.path(ORIGINAL));
     let action = if arguments.action == Action::Checkout { "checkout" } else { "open" };
     let request = json!({ "output": output, "original": original, "exclusive": arguments.exclusive });
     let Download { version, summary } = link.request(call, action, request)?;
     // A program that was made by hand has no file behind it, and stands for itself.
-    let bytes = export::contents(if original.exists() { &original } else { &output })?;
+    let bytes = handover.read(if original.exists() { ORIGINAL } else { PACKED })?;
     let path = destination.to_string();
     let is_there = workspace.absolute(&destination).exists()
         && ghidra.library.binary(&path)?.id() == BinaryId::of(&bytes);
@@ -146,7 +149,7 @@ fn download(
     );
     let record =
         Record { path: path.clone(), summary, scripted: false, upstream: Some((url.to_string(), version)) };
-    ghidra.store.put(&subject.key, &output, &record)?;
+    ghidra.store.put(&subject.key, &handover, &record)?;
     ghidra.store.choose(subject.binary.id(), &subject.choice)?;
     subject.binary.withdraw_ghidra_seeds();
     Ok((version, path))
@@ -165,9 +168,8 @@ fn check_in(
     ghidra.with(call, binary, Need::Analysis, |view| {
         let record = &view.stored.context("an analysed program is stored")?.record;
         let (bytes, warnings) = export::pack(view)?;
-        let scratch = link.jvm.scratch()?;
-        let edited = scratch.path().join("program.gzf");
-        fs::write(&edited, bytes)?;
+        let handover = link.jvm.handover()?;
+        let edited = handover.give(PACKED, &bytes)?;
         let based_on =
             record.upstream.as_ref().filter(|(own, _)| *own == url.to_string()).map(|(_, version)| version);
         let version = link.request(

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::channel::Script;
 use crate::load;
 use crate::session::{Profile, Session};
+use crate::space::Map;
 use crate::tools::hexdump::{self, Row};
 
 /// The stack pointer starts in the middle, because code within a function reaches above it.
@@ -35,12 +36,6 @@ pub enum Stop {
     Import,
     Steps,
     Fault,
-}
-
-#[derive(Deserialize)]
-struct Map {
-    from: u64,
-    to: u64,
 }
 
 #[derive(Default, Deserialize)]
@@ -82,7 +77,7 @@ impl<'a, 'b> Machine<'a, 'b> {
         }
         let (maps, profile) =
             (session.channel.json::<Vec<Map>>("omj")?, session.channel.json::<Profile>("arpj")?);
-        let is_free = |base: &u64| maps.iter().all(|map| map.to < *base || map.from >= base + (64 << 20));
+        let is_free = |base: &u64| maps.iter().all(|map| map.to.0 < *base || map.from.0 >= base + (64 << 20));
         let stack =
             (1..8).rev().map(|index| index << 28).find(is_free).context("There is no room for a stack.")?;
         let convention =
@@ -262,13 +257,7 @@ impl<'a, 'b> Machine<'a, 'b> {
         });
         let mut rows = Vec::new();
         for Write { addr, size } in joined.sorted_by_key(|write| write.addr - self.stack < STACK_BYTES) {
-            let bytes = hexdump::read(&mut self.session.channel, addr, size)?;
-            rows.extend(
-                bytes
-                    .chunks(ROW_BYTES)
-                    .zip((0..).step_by(ROW_BYTES))
-                    .map(|(row, offset)| Row::new(addr + offset, row)),
-            );
+            rows.extend(hexdump::rows(&mut self.session.channel, addr, size, ROW_BYTES)?);
         }
         Ok(rows)
     }

@@ -7,7 +7,7 @@ use std::fmt;
 
 use itertools::Itertools;
 use regate_image::{Address, Arch};
-use regate_kit::{Call, Effect, Result, Tool, bail, ensure, hex_text, text};
+use regate_kit::{Call, Effect, Result, Tool, bail, ensure, hex_text, number, text};
 use regate_program::At;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -66,7 +66,7 @@ struct Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.note.iter().try_for_each(|note| writeln!(f, "Note: {note}"))?;
+        text::write_notes(f, self.note)?;
         let label = self.label.as_deref().map(text::one_line).unwrap_or_default();
         let place = format!("{} {label}", self.pc);
         let place = place.trim_end();
@@ -135,11 +135,9 @@ fn emulate(radare: &Radare, call: &Call, arguments: Arguments) -> Result<Outcome
 }
 
 fn input(value: &Value, space: &Space) -> Result<Input> {
-    let written = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_lowercase());
-    let hex = written.strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok());
-    if let Some(number) = hex.or(written.parse().ok()).or(written.parse::<i64>().ok().map(i64::cast_unsigned))
-    {
-        return Ok(Input::Number(number));
+    let written = value.as_str().map_or_else(|| value.to_string(), String::from);
+    if let Ok(number) = number::integer(&written) {
+        return Ok(Input::Number(number as u64));
     }
     let bytes = match (value, value.as_object().and_then(|fields| fields.iter().exactly_one().ok())) {
         (Value::String(name), _) => return Ok(Input::Number(space.resolve(&name.as_str().into())?.0)),
