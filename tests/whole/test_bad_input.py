@@ -7,6 +7,7 @@ import pytest
 
 from harness.client import RpcError, text_of
 from programs.build import build
+from whole.arguments import baseline, plausible, types
 
 BACKENDS = ["gateway", "native", "r2", "ghidra", "angr", "debug", "frida", "shell"]
 # Each call to these may cost an engine's start, so they get one sample of each kind of value.
@@ -18,21 +19,6 @@ HOSTILE = [
     "../../../../../../../../dev/zero",
     "\x00\x1b[2J\u202e'\"\\%s%n{0}",
 ]
-USUAL = {"binary": "sample", "at": "main", "timeout": 2}
-
-
-def types(schema):
-    named = schema.get("type", [])
-    return [named] if isinstance(named, str) else named
-
-
-def plausible(name, schema):
-    if name in USUAL:
-        return USUAL[name]
-    if "enum" in schema:
-        return schema["enum"][0]
-    by_type = {"integer": 1, "number": 1, "boolean": False, "array": [], "object": {}}
-    return by_type.get(next(iter(types(schema)), None), "x")
 
 
 def extremes(schema):
@@ -57,11 +43,6 @@ def schemas(request, gateway, tools):
         pytest.skip("GHIDRA IS NOT TESTED: set GHIDRA_INSTALL_DIR to a 12.x release")
     assert own, f"{request.param} is not installed"
     return own
-
-
-def baseline(schema):
-    wanted = {*schema.get("required", []), *USUAL}
-    return {name: plausible(name, field) for name, field in schema["properties"].items() if name in wanted}
 
 
 def test_missing_unknown_and_mistyped_arguments_are_named(gateway, schemas):
