@@ -3,6 +3,7 @@
 use anyhow::{Result, anyhow, bail};
 use rmcp::model::JsonObject;
 use serde::de::DeserializeOwned;
+use serde::de::value::MapDeserializer;
 use serde_json::Value;
 
 use crate::schema::types_of;
@@ -14,13 +15,28 @@ pub fn read_arguments<A: DeserializeOwned>(given: JsonObject, schema: &JsonObjec
 }
 
 pub(crate) fn parse<A: DeserializeOwned>(given: Value) -> Result<A> {
-    serde_path_to_error::deserialize(given).map_err(|error| {
-        let cause = text::shorten(&error.inner().to_string(), 400).into_owned();
-        match error.path().iter().next() {
-            Some(_) => anyhow!("Bad argument `{}`: {cause}.", error.path()),
-            None => anyhow!("Bad arguments: {cause}."),
+    serde_path_to_error::deserialize(&given).map_err(|error| {
+        let cause = error.inner().to_string();
+        let path = error.path().iter().next().map(|_| error.path().to_string());
+        let shown = text::shorten(&cause, 400);
+        match path.or_else(|| culprit::<A>(&given, &cause)) {
+            Some(name) => anyhow!("Bad argument `{name}`: {shown}."),
+            None => anyhow!("Bad arguments: {shown}."),
         }
     })
+}
+
+/// serde does not say which field of a flattened struct failed: it is the one without which `cause` goes away.
+fn culprit<A: DeserializeOwned>(given: &Value, cause: &str) -> Option<String> {
+    let fields = given.as_object()?;
+    let is_cause = |name: &&String| {
+        let others = MapDeserializer::new(
+            fields.iter().filter(|(key, _)| key != name).map(|(key, value)| (&**key, value)),
+        );
+        let error = A::deserialize(others).err().map(|error: serde_json::Error| error.to_string());
+        error.is_none_or(|error| error != cause && !error.starts_with("missing field"))
+    };
+    fields.keys().find(is_cause).cloned()
 }
 
 /// Brings `given` into the shape that `schema` asks for, wherever its meaning is plain.
@@ -168,6 +184,11 @@ mod tests {
     }
 
     #[derive(Debug, Deserialize, JsonSchema)]
+    struct Window {
+        offset: Option<usize>,
+    }
+
+    #[derive(Debug, Deserialize, JsonSchema)]
     struct Arguments {
         name: String,
         limit: Option<usize>,
@@ -177,6 +198,8 @@ mod tests {
         at: Many<String>,
         #[serde(default)]
         edits: Vec<Edit>,
+        #[serde(flatten)]
+        window: Window,
     }
 
     fn read(given: Value) -> Result<Arguments> {
@@ -187,10 +210,10 @@ mod tests {
     #[test]
     fn accepts_values_sent_as_strings() {
         let edits = r#"[{"op": "Set-Size", "size": "0x10"}, {"op": "comment", "text": "[1]"}]"#;
-        let given =
-            json!({"name": 7, "limit": " 20 ", "exact": "True", "at": "[\"a\", \"b\"]", "edits": edits});
+        let given = json!({"name": 7, "limit": " 20 ", "offset": "3", "exact": "True", "at": "[\"a\", \"b\"]", "edits": edits});
         let read = read(given).unwrap();
         assert_eq!((read.name.as_str(), read.limit, read.exact), ("7", Some(20), true));
+        assert_eq!(read.window.offset, Some(3));
         assert_eq!(*read.at, ["a", "b"]);
         assert_eq!(read.edits, [Edit::SetSize { size: 16 }, Edit::Comment { text: "[1]".into() }]);
     }
@@ -210,6 +233,7 @@ mod tests {
             (json!({"name": "x", "limt": 1}), "Did you mean \"limit\"?"),
             (json!({"name": "x", "limit": "ten"}), "`limit`: expected integer, got \"ten\""),
             (json!({"name": "x", "limit": -1}), "`limit`: invalid value"),
+            (json!({"name": "x", "limit": 1, "offset": -1}), "`offset`: invalid value"),
             (json!({"name": "x", "at": []}), "`at`: give 1 to 1000 items"),
             (json!({"name": "x", "edits": [{"op": "comment"}]}), "Missing argument `edits[0].text`"),
         ] {
