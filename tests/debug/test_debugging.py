@@ -101,6 +101,7 @@ def test_raw_commands_may_move_the_program_fail_or_never_end(gatekeeper):
     program = gatekeeper()
     session = program.launch(stdin="x\n")
     assert session.command(command="set $n = 6\nprint $n * 7")["text"] == "$1 = 42\n"
+    session.command(command="cd /")
     assert session.command(command="shell printf 42")["text"] == "42"
     assert "Undefined command" in session.error("command", command="frobnicate")
     assert "Quit" in session.error("command", command="while 1\nend", timeout=1)

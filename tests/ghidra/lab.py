@@ -3,10 +3,7 @@
 import os
 import subprocess
 import uuid
-from contextlib import suppress
 from pathlib import Path
-
-import psutil
 
 from harness import CACHE
 from programs.build import build, symbols
@@ -21,12 +18,7 @@ def find_install():
 
 
 def processes(gateway, name="java"):
-    found = []
-    for process in gateway.descendants("ghidra"):
-        with suppress(psutil.NoSuchProcess):
-            if process.name() == name and process.status() != psutil.STATUS_ZOMBIE:
-                found.append(process)
-    return found
+    return gateway.processes(name, "ghidra")
 
 
 def jvm(gateway, user="regate"):

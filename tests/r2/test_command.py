@@ -28,6 +28,7 @@ def test_state_lasts_between_commands_and_reaches_no_other_tool(gateway, add):
         "e scr.null=true",
         "e scr.html=true",
         "e scr.prompt=true",
+        "cd /",
         "/* never closed",
         "?e " + "x" * 10_000,
         '?e "unclosed',

@@ -81,7 +81,8 @@ def test_a_stripped_optimised_function_is_whole_and_no_more(gateway, add):
     # pdc by itself drops the branch that prints this.
     answer = gateway.json("r2__decompile", binary=binary, at=hex(symbols["forward"]))
     assert answer["decompiler"] == "pdc"
-    assert "small %d" in answer["functions"][0]["code"]
+    code = answer["functions"][0]["code"]
+    assert "small %d" in code and "likely" not in code and "(0x0, 0x0" not in code
 
 
 def test_a_question_does_not_depend_on_earlier_ones(gateway, add):

@@ -103,8 +103,9 @@ impl Channel<'_> {
         let path = self.folder.give("commands.r2", format!("{commands}\n").as_bytes())?;
         self.messages();
         // One line, which radare2 has read before a command can take over its input.
+        // `cd` goes back home, from where our paths start.
         let output =
-            self.exchange(&format!(". {path};e scr.null=false;e scr.html=false;e scr.prompt=false;"))?;
+            self.exchange(&format!(". {path};cd;e scr.null=false;e scr.html=false;e scr.prompt=false;"))?;
         let messages = self.messages();
         // A comment left open would swallow the next call. Outside one, this line only reads.
         self.exchange("*/\n'")?;

@@ -11,6 +11,7 @@ mod facts;
 mod findings;
 mod install;
 mod load;
+mod pdc;
 mod session;
 mod space;
 mod subject;

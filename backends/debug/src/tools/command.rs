@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Debugger;
+use crate::mi::quote;
 use crate::motion;
 use crate::session::Debuggee;
 use crate::stop::Stop;
@@ -49,6 +50,8 @@ fn command(debugger: &Debugger, call: &Call, arguments: Arguments) -> Result<Ans
     debugger.with_stopped(call, &arguments.session, |debuggee| {
         // From a file, so that a command of several lines cannot read our next ones as its own.
         let path = debuggee.folder.give("command", format!("{}\n", arguments.command).as_bytes())?;
+        // The last command may have left the folder from where our paths start.
+        debuggee.gdb.ask(&format!("-environment-cd {}", quote(&debuggee.folder.home().to_string_lossy())))?;
         debuggee.gdb.ask(&format!("-gdb-set $base = {:#x}", debuggee.bias.unwrap_or(0)))?;
         debuggee.gdb.target.text.clear();
         let token = debuggee.gdb.send(&format!("-interpreter-exec console \"source {path}\""))?;
