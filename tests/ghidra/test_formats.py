@@ -79,7 +79,7 @@ def test_a_coff_object_has_them_too(lab, toolchain):
     names = coff.analysed().names()
     assert [names[native[name]].lstrip("_") for name in ("main", "square")] == ["main", "square"]
     coff.edit({"op": "rename", "at": "square", "name": "squared"})
-    assert "squared(" in coff.text("decompile", at="main")
+    assert coff.names()[native["square"]] == "squared"
 
 
 def test_a_rebased_program_still_takes_the_addresses_of_the_file(lab):

@@ -28,10 +28,14 @@ impl Program {
     pub fn original_name(&self, address: Address) -> Option<Cow<'_, str>> {
         let image = self.image();
         if let Some(import) = image.import_at(address) {
+            // A copy of a library's variable, or one of the program's that starts as a pointer to an import.
+            let mut symbols = image.symbols_at(address).iter().filter(|_| import.address.is_some());
+            if let Some(variable) = symbols.find(|symbol| symbol.kind == SymbolKind::Data) {
+                return Some(self.symbol_name(variable));
+            }
             let name = readable(&import.name);
             let is_got_slot = image.format != Format::Pe && import.address != Some(address);
-            let is_copy = image.symbols_at(address).iter().any(|symbol| symbol.kind == SymbolKind::Data);
-            return Some(if is_got_slot && !is_copy { format!("{name}@got").into() } else { name });
+            return Some(if is_got_slot { format!("{name}@got").into() } else { name });
         }
         if let Some(symbol) = image.symbols_at(address).first() {
             return Some(self.symbol_name(symbol));
