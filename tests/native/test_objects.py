@@ -13,7 +13,7 @@ def test_code_refers_to_its_strings_variables_and_imports(gateway, toolchain):
     binary = gateway.add(program, f"{toolchain}.o")
     code = gateway.text("native__decompile", binary=binary, at="main")
     assert "partial result" not in code and 'printf("%s %d\\n"' in code and "square(" in code
-    for function, variable in [("main", "greeting"), ("main", "printer"), ("square", "zeroed")]:
+    for function, variable in [("main", "greeting"), ("main", "printer"), ("twice", "counter")]:
         assert variable in gateway.text("native__disassemble", binary=binary, at=function)
 
 
