@@ -17,6 +17,7 @@ mod program;
 pub mod references;
 mod runner;
 pub mod seeds;
+mod startup;
 pub mod verbs;
 
 pub use arity::Arity;

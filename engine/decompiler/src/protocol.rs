@@ -100,6 +100,8 @@ pub enum Question {
     /// Those of the function at this address.
     Calls(u64),
     Definition(String),
+    /// A library's function that the program looks up while it runs.
+    Exported(String),
 }
 
 #[derive(Clone, Debug, Hash, Serialize, Deserialize)]

@@ -16,7 +16,7 @@ impl Integer {
         128 - 8 * self.size
     }
 
-    fn signed(self) -> i128 {
+    pub fn signed(self) -> i128 {
         (self.value << self.spare_bits()) as i128 >> self.spare_bits()
     }
 
@@ -66,8 +66,7 @@ pub fn evaluate(code: Opcode, a: Integer, b: Integer) -> Result<u128, Stop> {
         SubPiece => x.unbounded_shr(shift.saturating_mul(8)),
         PopCount => x.count_ones().into(),
         LzCount => (x.leading_zeros() - a.spare_bits()).into(),
-        // P-code knows neither rounding modes nor fused operations, so its floats could be slightly wrong.
-        _ => return Err(format!("floating-point arithmetic ({}) is not modelled", code.name())),
+        _ => return Err(format!("{} is not modelled", code.name())),
     })
 }
 

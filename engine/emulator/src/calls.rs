@@ -1,61 +1,22 @@
-//! Enters the function, and stands in for those that it calls and that cannot run.
+//! Calls, and standing in for the functions that cannot run.
 
 use std::rc::Rc;
 
 use regate_sleigh::{Space, Varnode};
 
 use crate::machine::Machine;
-use crate::memory::PAGE_SIZE;
-use crate::{Argument, CallMade, Function, Stop};
+use crate::{CallMade, Function, Stop};
 
-pub const STACK: &str = "stack";
-const STACK_SIZE: u64 = 8 << 20;
+/// The name of the stub for every import that has no model.
+pub const ANY_IMPORT: &str = "*";
 const MOST_CALLS: usize = 1000;
 
 impl Machine<'_> {
-    pub fn enter(&mut self) -> Result<(), Stop> {
-        let (convention, request) = (self.convention, self.request);
-        let room = PAGE_SIZE + (request.arguments.len() as u64 * convention.word).next_multiple_of(16);
-        let top = self.memory.allocate(STACK, STACK_SIZE)? + STACK_SIZE - room;
-        let return_address = self.exit;
-        if let Some(link) = &convention.link {
-            self.set_register(&convention.stack_pointer, top)?;
-            self.set_register(link, return_address)?;
-        } else {
-            self.set_register(&convention.stack_pointer, top - convention.word)?;
-            self.set(self.word_at(top - convention.word), return_address.into())?;
-        }
-        if let Some((register, offset)) = &convention.thread {
-            let word = self.memory.allocate_exactly(STACK, convention.word)?;
-            self.set_register(register, word.wrapping_sub(*offset as u64))?;
-        }
-        for (register, value) in &request.registers {
-            self.set_register(register, *value)?;
-        }
-        for (index, argument) in request.arguments.iter().enumerate() {
-            let value = match argument {
-                Argument::Integer(value) => *value,
-                Argument::Buffer { bytes, size } => {
-                    let address = self.memory.allocate(format!("argument {}", index + 1), *size)?;
-                    self.memory.write(address, bytes)?;
-                    address
-                }
-            };
-            let place = self.argument_place(index)?;
-            self.set(place, value.into())?;
-        }
-        for (address, bytes) in &request.memory {
-            self.memory.write(*address, bytes)?;
-        }
-        self.memory.settle();
-        Ok(())
-    }
-
     pub fn word_at(&self, address: u64) -> Varnode {
         Varnode { space: Space::Memory, offset: address, size: self.convention.word as u32 }
     }
 
-    fn argument_place(&mut self, index: usize) -> Result<Varnode, Stop> {
+    pub fn argument_place(&mut self, index: usize) -> Result<Varnode, Stop> {
         match self.convention.arguments.get(index) {
             Some(register) => self.named(register),
             None => self.stack_place(index - self.convention.arguments.len()),
@@ -85,32 +46,38 @@ impl Machine<'_> {
 
     /// Takes a jump, which may enter a function.
     pub fn arrive(&mut self, mut target: u64) -> Result<(), Stop> {
-        while let Some(function) = self.function_at(target) {
-            let stub = self.request.stubs.iter().find(|(name, _)| *name == function.name);
-            let is_start = self.steps == 0;
-            if is_start && function.has_code {
+        while let Some(function) = self.function_at(target).filter(|_| Some(target) != self.until) {
+            if self.steps == 0 && function.has_code {
                 break;
             }
             self.log(&function)?;
-            let modelled = match (stub, &function.library_name) {
-                (Some((_, result)), _) => Some(*result),
-                (None, Some(name)) => self.model(name)?,
-                _ => None,
-            };
             let name = &function.name;
-            match modelled {
+            match self.stand_in_for(&function)? {
                 Some(result) => target = self.leave(&function, result)?,
                 None if function.has_code => break,
                 None if function.no_return => return Err(format!("it calls {name}, which does not return")),
                 None => {
                     return Err(format!(
-                        "it calls {name}, which is not modelled; give it a result in `stubs`"
+                        "it calls {name}, which is not modelled; give it a result in `stubs`, or all such imports \
+                         one as \"{ANY_IMPORT}\""
                     ));
                 }
             }
         }
         self.pc = target;
         Ok(())
+    }
+
+    fn stand_in_for(&mut self, function: &Function) -> Result<Option<u64>, Stop> {
+        let stubs = &self.request.stubs;
+        let stub = |wanted: &str| stubs.iter().find(|(name, _)| name == wanted).map(|(_, result)| *result);
+        if let Some(result) = stub(&function.name) {
+            return Ok(Some(result));
+        }
+        // A static program's `strlen` is only a stub, which the notebook may have named.
+        let standard = function.library_name.as_ref().or((!function.has_code).then_some(&function.name));
+        let modelled = standard.map_or(Ok(None), |name| self.model(name))?;
+        Ok(modelled.or(stub(ANY_IMPORT).filter(|_| !function.has_code && !function.no_return)))
     }
 
     fn function_at(&mut self, address: u64) -> Option<Rc<Function>> {

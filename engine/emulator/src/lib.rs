@@ -5,6 +5,8 @@
 
 mod arithmetic;
 mod calls;
+mod entering;
+mod floats;
 mod library;
 mod machine;
 mod memory;
@@ -16,6 +18,7 @@ use regate_image::Convention;
 use regate_sleigh::Engine;
 use serde::{Deserialize, Serialize};
 
+pub use calls::ANY_IMPORT;
 pub use memory::PAGE_SIZE;
 pub use report::{CallMade, Change, Outcome, Pointee};
 
@@ -27,6 +30,8 @@ pub trait Program {
     fn page(&mut self, address: u64) -> (Vec<u8>, Vec<Range<u64>>);
     /// The function that starts at `address`.
     fn function(&mut self, address: u64) -> Option<Function>;
+    /// The function that a library exports by this name.
+    fn library_function(&mut self, name: &str) -> Function;
     /// What a variable at `address` is called.
     fn variable(&mut self, address: u64) -> Option<String>;
 }
@@ -53,15 +58,41 @@ pub enum Argument {
         bytes: Vec<u8>,
         size: u64,
     },
+    /// Of 4 or 8 bytes.
+    Float {
+        bits: u64,
+        size: u32,
+    },
+    /// Passed as a pointer to these words and a null, like `argv`.
+    List(Vec<Argument>),
+}
+
+/// Whose floats these are, which decides how they are rounded and passed.
+#[derive(Clone, Copy, Debug, PartialEq, Hash, Serialize, Deserialize)]
+pub enum Floats {
+    X87,
+    Sse,
+    Aarch64,
+    Unknown,
+}
+
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
+pub struct Start {
+    pub address: u64,
+    pub thumb: bool,
+    /// Those that the code expects, such as `gp`.
+    pub registers: Vec<(String, u64)>,
 }
 
 #[derive(Clone, Debug, Hash, Serialize, Deserialize)]
 pub struct Run {
-    pub entry: u64,
-    pub thumb: bool,
+    pub start: Start,
+    /// Reaching it ends the run.
+    pub until: Option<u64>,
+    pub constructors: Vec<Start>,
     pub arguments: Vec<Argument>,
-    /// Registers that the program keeps constant, such as `gp`.
-    pub registers: Vec<(String, u64)>,
+    /// Set before the start.
+    pub registers: Vec<(String, Argument)>,
     /// Written before the start.
     pub memory: Vec<(u64, Vec<u8>)>,
     /// Functions to skip, by name, and what each returns.
@@ -69,6 +100,10 @@ pub struct Run {
     /// The start of [`SCRATCH_SIZE`] bytes that the program does not map.
     pub scratch: u64,
     pub max_steps: u64,
+    pub floats: Floats,
+    pub windows: bool,
+    /// Those that the program links.
+    pub libraries: Vec<String>,
 }
 
 /// Room for the stack, the arguments and the heap.

@@ -7,6 +7,8 @@ use regate_sleigh::{Engine, Instruction, Op, Opcode, Space, Varnode};
 use rustc_hash::FxHashMap;
 
 use crate::arithmetic::{Integer, evaluate, evaluate_wide};
+use crate::floats::is_float;
+use crate::library::Library;
 use crate::memory::Memory;
 use crate::{CallMade, Function, Program, Run, Stop};
 
@@ -47,7 +49,13 @@ pub struct Machine<'a> {
     pub thumb: bool,
     /// Reaching this address ends the run.
     pub exit: u64,
+    pub until: Option<u64>,
     pub steps: u64,
+    pub max_steps: u64,
+    pub library: Library,
+    pub last_float_size: Option<u32>,
+    /// The constructors that changed something, or else why they stopped.
+    pub prepared: Vec<(u64, Option<Stop>)>,
     pub calls: Vec<CallMade>,
     pub calls_left_out: u64,
     pub output: Vec<u8>,
@@ -78,10 +86,15 @@ impl<'a> Machine<'a> {
             lifted: FxHashMap::default(),
             engine_thumb: None,
             functions: FxHashMap::default(),
-            pc: request.entry,
-            thumb: request.thumb,
+            pc: request.start.address,
+            thumb: request.start.thumb,
             exit: request.scratch,
+            until: None,
             steps: 0,
+            max_steps: request.max_steps,
+            library: Library::default(),
+            last_float_size: None,
+            prepared: Vec::new(),
             calls: Vec::new(),
             calls_left_out: 0,
             output: Vec::new(),
@@ -90,7 +103,7 @@ impl<'a> Machine<'a> {
 
     pub fn run(&mut self) -> Result<(), Stop> {
         self.arrive(self.pc)?;
-        while self.pc != self.exit {
+        while self.pc != self.exit && (Some(self.pc) != self.until || self.steps == 0) {
             self.spend(1)?;
             let instruction = self.instruction()?;
             let next = self.pc.wrapping_add(instruction.length.into());
@@ -104,11 +117,8 @@ impl<'a> Machine<'a> {
     }
 
     pub fn spend(&mut self, steps: u64) -> Result<(), Stop> {
-        if self.steps.saturating_add(steps) > self.request.max_steps {
-            return Err(format!(
-                "it reached the limit of {} steps; raise `max_steps`",
-                self.request.max_steps
-            ));
+        if self.steps.saturating_add(steps) > self.max_steps {
+            return Err(format!("it reached the limit of {} steps; raise `max_steps`", self.max_steps));
         }
         self.steps += steps;
         Ok(())
@@ -178,7 +188,10 @@ impl<'a> Machine<'a> {
                 }
                 self.compute(Opcode::Copy, output, from, from)?;
             }
-            (code, Some(output)) => self.compute(code, output, first, *op.inputs.get(1).unwrap_or(&first))?,
+            (code, Some(output)) => {
+                let compute = if is_float(code) { Self::compute_float } else { Self::compute };
+                compute(self, code, output, first, *op.inputs.get(1).unwrap_or(&first))?;
+            }
             (code, None) => return Err(format!("{} is not modelled", code.name())),
         }
         Ok(Flow::Next)
@@ -270,7 +283,9 @@ impl<'a> Machine<'a> {
     }
 
     pub fn named(&self, register: &str) -> Result<Varnode, Stop> {
-        self.named.get(register).copied().ok_or_else(|| format!("the processor has no register {register}"))
+        let in_any_case = || self.named.iter().find(|(name, _)| name.eq_ignore_ascii_case(register));
+        let found = self.named.get(register).or_else(|| Some(in_any_case()?.1));
+        found.copied().ok_or_else(|| format!("the processor has no register {register}"))
     }
 
     pub fn register(&mut self, name: &str) -> Result<u64, Stop> {
@@ -278,6 +293,7 @@ impl<'a> Machine<'a> {
     }
 
     pub fn set_register(&mut self, name: &str, value: u64) -> Result<(), Stop> {
-        self.set(self.named(name)?, value.into())
+        let register = self.named(name)?;
+        self.set(Varnode { size: register.size.min(16), ..register }, value.into())
     }
 }

@@ -50,6 +50,11 @@ impl<'a> Memory<'a> {
         self.add_block(name.into(), size, size)
     }
 
+    /// An address that stands for something, with nothing mapped at it.
+    pub fn reserve(&mut self, name: &str) -> Result<u64, Stop> {
+        self.add_block(name.into(), 0, 0)
+    }
+
     fn add_block(&mut self, name: String, size: u64, mapped: u64) -> Result<u64, Stop> {
         let free = self.blocks.last().map_or(self.scratch.start, |last| last.mapped_end);
         let start = free.next_multiple_of(PAGE_SIZE) + PAGE_SIZE;
@@ -148,6 +153,24 @@ impl<'a> Memory<'a> {
     /// Makes what has been written so far the state that changes are told from.
     pub fn settle(&mut self) {
         self.pages.values_mut().for_each(|page| page.original = None);
+    }
+
+    pub fn settle_page(&mut self, address: u64) {
+        self.page(address).into_iter().for_each(|page| page.original = None);
+    }
+
+    /// Undoes all that was written since the last settling.
+    pub fn roll_back(&mut self) {
+        for page in self.pages.values_mut() {
+            page.original.take().into_iter().for_each(|original| page.bytes = original);
+        }
+        self.code_changed = true;
+    }
+
+    pub fn clear_block_at(&mut self, address: u64) {
+        if let Some(range) = self.block_at(address).map(|block| block.range.clone()) {
+            self.pages.retain(|start, _| !range.contains(start));
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::Stop;
-use crate::calls::STACK;
+use crate::entering::STACK;
 use crate::machine::Machine;
 use crate::memory::PAGE_SIZE;
 
@@ -47,6 +47,12 @@ pub struct Change {
 pub struct Outcome {
     /// The result register, or else where and why the run stopped.
     pub ending: Result<Pointee, (u64, Stop)>,
+    /// Whether it ended at `until`.
+    pub reached: bool,
+    /// Given if floats were used.
+    pub float_result: Option<f64>,
+    /// The constructors that changed something, or else why they stopped.
+    pub prepared: Vec<(u64, Option<Stop>)>,
     pub steps: u64,
     pub changes: Vec<Change>,
     /// Text that was left on the stack.
@@ -65,9 +71,12 @@ impl Machine<'_> {
         let result = ending.and_then(|()| self.register(&self.convention.result));
         Outcome {
             ending: result.map(|value| self.pointee(value)).map_err(|reason| (self.pc, reason)),
+            reached: self.until == Some(self.pc),
+            float_result: self.float_result().filter(|value| value.is_finite()),
             steps: self.steps,
             changes: self.changes(),
             stack_strings: self.stack_strings(),
+            prepared: self.prepared,
             calls: self.calls,
             calls_left_out: self.calls_left_out,
             output: self.output,
@@ -101,7 +110,7 @@ impl Machine<'_> {
             .collect()
     }
 
-    fn changes(&mut self) -> Vec<Change> {
+    pub fn changes(&mut self) -> Vec<Change> {
         let mut changes: Vec<Change> = Vec::new();
         for start in self.written_pages().into_iter().filter(|start| !self.is_stack(*start)) {
             let (page, block) = (&self.memory.pages[&start], self.memory.block_at(start));

@@ -72,16 +72,29 @@ impl Feed<'_> {
         let (prototype, no_return) = declared.or_else(|| Some(standard.clone()?.1)).unzip();
         let never_returns =
             |thunk: &Address| self.analysis.function_at(*thunk).is_some_and(|thunk| thunk.no_return);
-        let callee_may_pop = self.image.target.arch == Arch::X86 && self.image.target.abi == Abi::Windows;
         Callee {
             prototype,
             library_name: Some(standard.map_or(import.name.clone(), |(name, _)| name)),
             least_arguments: mangled::least_arguments(&import.name),
             no_return: no_return == Some(true) || thunks.iter().any(never_returns),
-            pops: (!callee_may_pop).then_some(0),
+            pops: self.import_pops(),
             fixup: self.facts.language.fixup_for(&import.name).map(String::from),
             ..Callee::default()
         }
+    }
+
+    /// Only 32-bit Windows has callees that pop their arguments.
+    fn import_pops(&self) -> Option<u64> {
+        (self.image.target.arch != Arch::X86 || self.image.target.abi != Abi::Windows).then_some(0)
+    }
+
+    pub(super) fn exported(&self, name: &str) -> Symbol {
+        let (library_name, known) = self.facts.library.function(name).unzip();
+        let (prototype, no_return) = known.unzip();
+        let no_return = no_return == Some(true);
+        let callee =
+            Callee { prototype, library_name, no_return, pops: self.import_pops(), ..Callee::default() };
+        Symbol { address: 0, name: tame(name), kind: SymbolKind::Function(callee) }
     }
 
     fn defined(&self, function: &Function, thunks_left: usize) -> Callee {

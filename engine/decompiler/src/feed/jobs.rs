@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 use regate_analysis::{Disassembler, FlowKind, Function, Reference, ReferenceKind};
-use regate_emulator::{Run, SCRATCH_SIZE};
-use regate_image::{Address, Arch, Kind};
+use regate_emulator::{Floats, Run, SCRATCH_SIZE, Start};
+use regate_image::{Abi, Address, Arch, Kind};
 
 use super::Feed;
 use super::places::tame;
@@ -92,15 +92,28 @@ impl Feed<'_> {
                 .all(|segment| segment.range.end.0 <= *start || start + SCRATCH_SIZE <= segment.range.start.0)
         };
         Some(Run {
-            entry: function.entry.0,
-            thumb: function.thumb,
+            start: self.start(function),
+            until: None,
+            constructors: Vec::new(),
             arguments: Vec::new(),
-            registers: self.registers(function),
+            registers: Vec::new(),
             memory: Vec::new(),
             stubs: Vec::new(),
             scratch: (1..8).rev().map(|index| index * SCRATCH_SIZE).find(is_free)?,
             max_steps,
+            floats: match self.image.target.arch {
+                Arch::X86 => Floats::X87,
+                Arch::X86_64 => Floats::Sse,
+                Arch::Aarch64 => Floats::Aarch64,
+                _ => Floats::Unknown,
+            },
+            windows: self.image.target.abi == Abi::Windows,
+            libraries: self.image.libraries().to_vec(),
         })
+    }
+
+    pub fn start(&self, function: &Function) -> Start {
+        Start { address: function.entry.0, thumb: function.thumb, registers: self.registers(function) }
     }
 
     fn registers(&self, function: &Function) -> Vec<(String, u64)> {

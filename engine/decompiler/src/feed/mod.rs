@@ -17,7 +17,7 @@ use regate_ctypes::Types;
 use regate_image::{Address, Format, Image, Import, SectionKind};
 
 use crate::Language;
-use crate::protocol::{Answer, Question};
+use crate::protocol::{Answer, Place, Question};
 use crate::types::Definition;
 
 /// A worker asks for no more; one that does has been subverted.
@@ -104,6 +104,9 @@ impl<'a> Feed<'a> {
                     .map(|function| self.calls(function))
                     .unwrap_or_default(),
             ),
+            Question::Exported(name) => {
+                Answer::Place(Place { read_only: true, symbol: Some(self.exported(name)) })
+            }
             Question::Definition(name) => Answer::Definition(self.definition(name)),
         }
     }

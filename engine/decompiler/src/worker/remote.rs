@@ -128,6 +128,24 @@ impl Remote {
         }
     }
 
+    fn for_emulator(&mut self, name: String, callee: Callee) -> Function {
+        let (prototype, word) = (callee.prototype.as_ref(), self.word);
+        let words = prototype.map(|known| {
+            known.parameters.iter().map(|(_, ctype)| self.size_of(ctype).div_ceil(word)).sum::<u64>()
+        });
+        let popped = prototype
+            .zip(words)
+            .map(|(known, words)| if known.model == "__stdcall" { words * word } else { 0 });
+        Function {
+            name,
+            arguments: words.map(|words| words.min(16) as usize),
+            pops: callee.pops.or(popped),
+            library_name: callee.library_name,
+            has_code: callee.has_code,
+            no_return: callee.no_return,
+        }
+    }
+
     /// The type behind any typedefs.
     pub fn resolve(&mut self, ctype: &Type) -> Type {
         let mut ctype = ctype.clone();
@@ -199,21 +217,17 @@ impl Program for Remote {
 
     fn function(&mut self, address: u64) -> Option<Function> {
         let (name, callee) = self.callee(address)?;
-        let (prototype, word) = (callee.prototype.as_ref(), self.word);
-        let words = prototype.map(|known| {
-            known.parameters.iter().map(|(_, ctype)| self.size_of(ctype).div_ceil(word)).sum::<u64>()
-        });
-        let popped = prototype
-            .zip(words)
-            .map(|(known, words)| if known.model == "__stdcall" { words * word } else { 0 });
-        Some(Function {
-            name,
-            arguments: words.map(|words| words.min(16) as usize),
-            pops: callee.pops.or(popped),
-            library_name: callee.library_name,
-            has_code: callee.has_code,
-            no_return: callee.no_return,
-        })
+        Some(self.for_emulator(name, callee))
+    }
+
+    fn library_function(&mut self, name: &str) -> Function {
+        let callee = match &*self.ask(Question::Exported(name.into())) {
+            Answer::Place(Place {
+                symbol: Some(Symbol { kind: SymbolKind::Function(callee), .. }), ..
+            }) => callee.clone(),
+            _ => Callee::default(),
+        };
+        self.for_emulator(name.into(), callee)
     }
 
     fn variable(&mut self, address: u64) -> Option<String> {

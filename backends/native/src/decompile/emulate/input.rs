@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 const LARGEST_BUFFER: u64 = 16 << 20;
+pub const MOST_ARGUMENTS: usize = 64;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -16,6 +17,8 @@ struct Described {
     utf16: Option<String>,
     hex: Option<String>,
     at: Option<At>,
+    float: Option<f32>,
+    double: Option<f64>,
     size: Option<Value>,
 }
 
@@ -43,43 +46,66 @@ pub fn integer(program: &Program, given: &Value) -> Result<u64> {
 }
 
 pub fn argument(program: &Program, given: &Value) -> Result<Argument> {
-    let terminated = |text: &str| [text.as_bytes(), &[0]].concat();
-    let (bytes, size) = match given {
-        Value::Null => return Ok(Argument::Integer(0)),
-        Value::String(text) if number(given).is_none() => (terminated(text), None),
-        Value::Object(_) => match Described::deserialize(given)? {
-            Described { at: Some(at), text: None, utf16: None, hex: None, size: None } => {
-                let address = program.resolve(&at)?;
-                let is_thumb = program.analysis().function_at(address).is_some_and(|function| function.thumb);
-                return Ok(Argument::Integer(address.0 + u64::from(is_thumb)));
-            }
-            Described { text: Some(text), utf16: None, hex: None, at: None, size } => {
-                (terminated(&text), size)
-            }
-            Described { utf16: Some(text), text: None, hex: None, at: None, size } => {
-                let big = program.image().target.endian == Endian::Big;
-                (
-                    text.encode_utf16()
-                        .chain([0])
-                        .flat_map(if big { u16::to_be_bytes } else { u16::to_le_bytes })
-                        .collect(),
-                    size,
-                )
-            }
-            Described { hex: Some(hex), text: None, utf16: None, at: None, size } => {
-                (if hex.is_empty() { Vec::new() } else { crate::hex_text::bytes(&hex)? }, size)
-            }
-            Described { size: size @ Some(_), text: None, utf16: None, hex: None, at: None } => {
-                (Vec::new(), size)
-            }
-            _ => bail!(
-                "give one of `text`, `utf16` and `hex`, with `size` if you like, or only `size` or `at`."
-            ),
-        },
-        _ => return integer(program, given).map(Argument::Integer),
+    match given {
+        Value::Null => Ok(Argument::Integer(0)),
+        Value::String(text) if number(given).is_none() => buffer(program, terminated(text), None),
+        Value::Number(number) if number.is_f64() => Ok(double(number.as_f64().unwrap_or_default())),
+        Value::Object(_) => described(program, Described::deserialize(given)?),
+        Value::Array(items) => {
+            ensure!(
+                items.len() <= MOST_ARGUMENTS && !items.iter().any(Value::is_array),
+                "a list has at most {MOST_ARGUMENTS} items, and no list among them."
+            );
+            items.iter().map(|item| argument(program, item)).collect::<Result<_>>().map(Argument::List)
+        }
+        _ => integer(program, given).map(Argument::Integer),
+    }
+}
+
+fn terminated(text: &str) -> Vec<u8> {
+    [text.as_bytes(), &[0]].concat()
+}
+
+fn double(value: f64) -> Argument {
+    Argument::Float { bits: value.to_bits(), size: 8 }
+}
+
+fn described(program: &Program, given: Described) -> Result<Argument> {
+    let Described { text, utf16, hex, at, float, double: wide, size } = given;
+    let bytes = match (text, utf16, hex, at, float, wide, &size) {
+        (Some(text), None, None, None, None, None, _) => terminated(&text),
+        (None, Some(text), None, None, None, None, _) => {
+            let big = program.image().target.endian == Endian::Big;
+            text.encode_utf16()
+                .chain([0])
+                .flat_map(if big { u16::to_be_bytes } else { u16::to_le_bytes })
+                .collect()
+        }
+        (None, None, Some(hex), None, None, None, _) if hex.is_empty() => Vec::new(),
+        (None, None, Some(hex), None, None, None, _) => crate::hex_text::bytes(&hex)?,
+        (None, None, None, None, None, None, Some(_)) => Vec::new(),
+        (None, None, None, Some(at), None, None, None) => {
+            return pointer(program, &at).map(Argument::Integer);
+        }
+        (None, None, None, None, Some(value), None, None) => {
+            return Ok(Argument::Float { bits: value.to_bits().into(), size: 4 });
+        }
+        (None, None, None, None, None, Some(value), None) => return Ok(double(value)),
+        _ => bail!(
+            "give one of `text`, `utf16` and `hex`, with `size` if you like, or only `size`, `at`, `float` or `double`."
+        ),
     };
+    buffer(program, bytes, size)
+}
+
+fn buffer(program: &Program, bytes: Vec<u8>, size: Option<Value>) -> Result<Argument> {
     let size = size.map_or(Ok(bytes.len() as u64), |size| integer(program, &size))?;
     ensure!(size >= bytes.len() as u64, "`size` is {size}, but the content takes {} bytes.", bytes.len());
     ensure!(size <= LARGEST_BUFFER, "a buffer has at most {}.", text::size(LARGEST_BUFFER));
     Ok(Argument::Buffer { bytes, size })
+}
+
+fn pointer(program: &Program, at: &At) -> Result<u64> {
+    let address = program.resolve(at)?;
+    Ok(address.0 + u64::from(program.analysis().function_at(address).is_some_and(|function| function.thumb)))
 }

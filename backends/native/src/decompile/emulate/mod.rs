@@ -6,23 +6,25 @@ mod output;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use regate_decompiler::emulator::{ANY_IMPORT, Argument};
 use regate_decompiler::protocol::{Product, Task};
+use regate_image::Address;
 use regate_kit::{Call, Effect, Explain, Result, Tool, bail, ensure, text};
-use regate_program::At;
+use regate_program::{At, Program};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::session::Session;
 use crate::Native;
+use input::MOST_ARGUMENTS;
 use output::Emulated;
 
 const DEFAULT_STEPS: u64 = 10_000_000;
-const MOST_ARGUMENTS: usize = 64;
 
 pub fn tool() -> Tool<Native> {
     let description = "Call a function in a safe emulator, such as a decoder or a hash: gives its result, changed \
-        memory and calls. libc's memory, string and allocation functions are modelled.";
+        memory and calls. Constructors run first; common libc and Win32 functions are modelled.";
     Tool::new("emulate", description, Effect::Reads, emulate)
 }
 
@@ -30,10 +32,15 @@ pub fn tool() -> Tool<Native> {
 struct Arguments {
     binary: String,
     at: At,
-    /// Each a number, a string, or one of {text}, {utf16}, {hex}, with optional size; {size} is zeros, {at} an address
+    /// Each a number, a string, a list (argv), or one of {text}, {utf16}, {hex}, with optional size; {size} is zeros, {at} an address, {float}
     #[serde(default)]
     args: Vec<Value>,
-    /// Function to skip: the number it returns
+    /// Register: a value as in `args`
+    #[serde(default)]
+    registers: BTreeMap<String, Value>,
+    /// Stop here; then `at` may be inside a function
+    until: Option<At>,
+    /// Function to skip: the number it returns. "*" is any import with no model
     #[serde(default)]
     stubs: BTreeMap<String, Value>,
     /// Address or name: hex to put there first
@@ -43,16 +50,24 @@ struct Arguments {
     max_steps: Option<u64>,
 }
 
+fn looks_up_functions(program: &Program) -> bool {
+    program.image().imports().iter().any(|import| matches!(import.name.as_str(), "GetProcAddress" | "dlsym"))
+}
+
 fn emulate(native: &Native, call: &Call, arguments: Arguments) -> Result<Emulated> {
-    let Arguments { binary, at, args, stubs, memory, max_steps } = arguments;
-    ensure!(args.len() <= MOST_ARGUMENTS, "A call takes at most {MOST_ARGUMENTS} `args`.");
+    let Arguments { binary, at, args, registers, until, stubs, memory, max_steps } = arguments;
+    ensure!(
+        args.len().max(registers.len()) <= MOST_ARGUMENTS,
+        "A call takes at most {MOST_ARGUMENTS} `args` and `registers`."
+    );
     let session =
         Session::new(&native.decompiler, call, native.library.program(&binary)?)?.within(native.timeout);
     let (program, feed) = (session.program(), session.feed());
     let (function, address) = (program.function(&at)?, program.resolve(&at)?);
+    let code_address = |address| program.image().target.code_address(address).0;
     ensure!(
-        address == function.entry || program.image().target.code_address(address).0 == function.entry,
-        "{address} is inside {}. Give the function's start, or define one here with native__annotate.",
+        code_address(address) == function.entry || until.is_some(),
+        "{address} is inside {}. Give the function's start, or `until` to run only a part of it.",
         program.place(function.entry)
     );
     let mut run = feed
@@ -61,10 +76,24 @@ fn emulate(native: &Native, call: &Call, arguments: Arguments) -> Result<Emulate
     let argument =
         |(index, given)| input::argument(program, given).with_context(|| format!("Argument {}", index + 1));
     run.arguments = args.iter().enumerate().map(argument).try_collect()?;
+    run.start.address = code_address(address).0;
+    run.until =
+        until.map(|at| program.resolve(&at).context("Bad `until`")).transpose()?.map(|at| code_address(at).0);
+    for (name, given) in registers {
+        let value =
+            input::argument(program, &given).with_context(|| format!("Register {}", text::quote(&name)))?;
+        run.registers.push((name.trim().trim_start_matches(['%', '$']).into(), value));
+    }
     for (name, result) in &stubs {
         let in_stub = || format!("The stub for {}", text::quote(name));
-        let target = program.resolve(&At::Text(name.clone())).with_context(in_stub)?;
-        let callee = feed.callee_name(target).context("no function starts there.").with_context(in_stub)?;
+        let callee = match program.resolve(&At::Text(name.clone())) {
+            Ok(target) => {
+                feed.callee_name(target).context("no function starts there.").with_context(in_stub)?
+            }
+            // It may be one that the program looks up while it runs.
+            Err(_) if name == ANY_IMPORT || looks_up_functions(program) => name.clone(),
+            Err(error) => return Err(error).with_context(in_stub),
+        };
         run.stubs.push((callee, input::integer(program, result).with_context(in_stub)?));
     }
     for (place, bytes) in &memory {
@@ -72,6 +101,13 @@ fn emulate(native: &Native, call: &Call, arguments: Arguments) -> Result<Emulate
         let address = program.resolve(&At::Text(place.clone())).with_context(in_memory)?;
         run.memory.push((address.0, crate::hex_text::bytes(bytes).with_context(in_memory)?));
     }
+    let passed = run.arguments.iter().chain(run.registers.iter().map(|(_, value)| value));
+    let passed = passed
+        .filter_map(|value| if let Argument::Integer(value) = value { Some(Address(*value)) } else { None });
+    let constructors = program.constructors_for(function, &passed.collect_vec());
+    let is_stubbed = |entry| run.stubs.iter().any(|(name, _)| feed.callee_name(entry).as_ref() == Some(name));
+    let constructors = constructors.into_iter().filter(|constructor| !is_stubbed(constructor.entry));
+    run.constructors = constructors.map(|constructor| feed.start(constructor)).collect();
     match session.perform(Task::Emulate(run))? {
         Product::Emulated(outcome) => Ok(Emulated::new(program, outcome)),
         _ => bail!("The decompiler answered something else."),

@@ -1,17 +1,20 @@
 //! What an emulated call did.
 
 use std::fmt;
+use std::sync::LazyLock;
 
 use itertools::Itertools;
 use regate_decompiler::emulator::{Outcome, Pointee};
 use regate_image::Address;
 use regate_kit::text;
 use regate_program::Program;
+use regex::bytes::Regex;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 /// Limits for the text; JSON has everything.
 const MOST_CHANGES: usize = 30;
+const MOST_CONSTRUCTORS: usize = 4;
 const MOST_CALLS: usize = 40;
 const MOST_BYTES: usize = 1024;
 const LONGEST_ARGUMENT: usize = 120;
@@ -41,6 +44,23 @@ struct Change {
     /// Set if the bytes are text, or several texts, and zeros.
     #[serde(skip_serializing_if = "Option::is_none")]
     text: Option<String>,
+    /// Else the ASCII and UTF-16 strings among them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    strings: Vec<Embedded>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Embedded {
+    offset: usize,
+    text: String,
+    wide: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Constructor {
+    name: String,
+    /// Why it was left out.
+    stopped: Option<String>,
 }
 
 #[derive(PartialEq, Serialize, JsonSchema)]
@@ -57,7 +77,13 @@ struct Called {
 pub struct Emulated {
     /// The register for integer results, whole. `None` if the run stopped.
     result: Option<Word>,
+    /// The register for float results, if floats were used.
+    float_result: Option<f64>,
+    /// Whether it ended at `until`.
+    reached: bool,
     stopped: Option<Stopped>,
+    /// Those that were run first, and changed memory or stopped.
+    constructors: Vec<Constructor>,
     steps: u64,
     changes: Vec<Change>,
     /// Text that was left on the stack.
@@ -81,6 +107,17 @@ fn as_text(bytes: &[u8]) -> Option<String> {
     (is_readable && letters >= 3 && 2 * letters >= text.chars().count()).then(|| text.into())
 }
 
+fn embedded(bytes: &[u8]) -> Vec<Embedded> {
+    static STRINGS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?-u)([ -~]\x00){4,}|[ -~]{6,}|[ -~]{4,}\x00").expect("a valid regex"));
+    let found = STRINGS.find_iter(bytes).take(MOST_CHANGES).map(|found| Embedded {
+        offset: found.start(),
+        text: found.as_bytes().iter().filter(|byte| **byte != 0).map(|byte| char::from(*byte)).collect(),
+        wide: found.as_bytes()[1] == 0,
+    });
+    found.collect()
+}
+
 impl Emulated {
     pub fn new(program: &Program, outcome: Outcome) -> Self {
         let (result, stopped) = match outcome.ending {
@@ -96,6 +133,7 @@ impl Emulated {
             size: change.size,
             hex: hex::encode(&change.bytes),
             text: as_text(&change.bytes),
+            strings: if as_text(&change.bytes).is_some() { Vec::new() } else { embedded(&change.bytes) },
         });
         let calls = outcome.calls.into_iter().map(|call| Called {
             from: Address(call.from),
@@ -103,9 +141,15 @@ impl Emulated {
             arguments: call.arguments.into_iter().map(Word::from).collect(),
             result: call.result.map(Address),
         });
+        let prepared = outcome.prepared.into_iter();
+        let constructors =
+            prepared.map(|(at, stopped)| Constructor { name: program.place(Address(at)), stopped });
         Self {
             result,
+            float_result: outcome.float_result.filter(|_| stopped.is_none()),
+            reached: outcome.reached,
             stopped,
+            constructors: constructors.collect(),
             steps: outcome.steps,
             changes: changes.collect(),
             stack_strings: outcome.stack_strings,
@@ -124,7 +168,17 @@ impl fmt::Display for Change {
             // A short one may as well be a number.
             Some(text) if self.size <= 8 => write!(f, "{} {}", self.hex, text::literal(text, MOST_BYTES)),
             Some(text) => f.write_str(&text::literal(text, 4 * MOST_BYTES)),
-            None => f.write_str(&text::shorten(&self.hex, 2 * MOST_BYTES)),
+            None => {
+                f.write_str(&text::shorten(&self.hex, 2 * MOST_BYTES))?;
+                self.strings.iter().try_for_each(|Embedded { offset, text, wide }| {
+                    write!(
+                        f,
+                        "\n    +{offset:#x} {}{}",
+                        if *wide { "L" } else { "" },
+                        text::literal(text, MOST_BYTES)
+                    )
+                })
+            }
         }
     }
 }
@@ -168,7 +222,18 @@ impl fmt::Display for Emulated {
             let meaning = text.as_ref().map_or(format!("({})", value.0 as i64), |text| {
                 format!("-> {}", text::literal(text, MOST_BYTES))
             });
-            writeln!(f, "Returned {value} {meaning} after {steps}.")?;
+            let ending =
+                if self.reached { "Reached `until` with the result register at" } else { "Returned" };
+            let float =
+                self.float_result.map(|value| format!(", or as a float {value:?},")).unwrap_or_default();
+            writeln!(f, "{ending} {value} {meaning}{float} after {steps}.")?;
+        }
+        let constructors = self.constructors.iter().map(|Constructor { name, stopped }| match stopped {
+            Some(reason) => format!("{name} (undone, as {})", text::one_line(reason)),
+            None => name.clone(),
+        });
+        if !self.constructors.is_empty() {
+            writeln!(f, "Constructors run first: {}.", text::list(constructors, MOST_CONSTRUCTORS))?;
         }
         if !self.output.is_empty() {
             writeln!(f, "Printed: {}", text::literal(&self.output, 4 * MOST_BYTES))?;
@@ -181,10 +246,17 @@ impl fmt::Display for Emulated {
             MOST_CHANGES,
             0,
         )?;
-        let calls = self.calls.iter().dedup_with_count();
-        let calls = calls.map(
-            |(count, call)| if count == 1 { call.to_string() } else { format!("{call} ({count} times)") },
-        );
+        let runs =
+            self.calls.chunk_by(|a, b| (a.from, &a.name, &a.arguments) == (b.from, &b.name, &b.arguments));
+        let calls = runs.map(|run| match run {
+            [call] => call.to_string(),
+            _ if run.iter().all_equal() => format!("{} ({} times)", run[0], run.len()),
+            _ => format!(
+                "{}, {}",
+                run[0],
+                text::list(run[1..].iter().filter_map(|call| call.result), MOST_CALLS)
+            ),
+        });
         section(f, "Calls", calls.collect(), MOST_CALLS, self.calls_left_out)
     }
 }
