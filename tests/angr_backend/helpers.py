@@ -5,40 +5,25 @@ import uuid
 import psutil
 
 from harness.gateway import is_alive, wait_until
+from harness.tools import FileTools
 from programs.build import TOOLCHAINS, build, symbols
 
 
-class Sample:
+class Sample(FileTools):
     """A compiled program in a gateway's workspace. A `private` one has a notebook and a worker of its own."""
 
     def __init__(self, gateway, source, toolchain="x86-64", flags=(), strip=False, private=False):
         gateway.require("angr")
-        self.gateway, self.runner = gateway, TOOLCHAINS[toolchain].runner
+        self.runner = TOOLCHAINS[toolchain].runner
         self.symbols = symbols(build(source, toolchain, flags))
         program = build(source, toolchain, flags, strip=strip)
-        self.binary = gateway.add(program, f"{uuid.uuid4().hex}/{program.name}")
-        self.path = gateway.workspace / self.binary
+        super().__init__(gateway, "angr", gateway.add(program, f"{uuid.uuid4().hex}/{program.name}"))
         if private:
             with self.path.open("ab") as file:
                 file.write(uuid.uuid4().bytes)
 
     def at(self, name):
         return hex(self.symbols[name])
-
-    def _call(self, how, tool, arguments):
-        return how(tool if "__" in tool else f"angr__{tool}", binary=self.binary, **arguments)
-
-    def text(self, tool, **arguments):
-        return self._call(self.gateway.text, tool, arguments)
-
-    def json(self, tool, **arguments):
-        return self._call(self.gateway.json, tool, arguments)
-
-    def items(self, tool, **arguments):
-        return self._call(self.gateway.items, tool, arguments)
-
-    def error(self, tool, **arguments):
-        return self._call(self.gateway.error, tool, arguments)
 
     def solve(self, **arguments):
         """The bytes of each input, by its source."""

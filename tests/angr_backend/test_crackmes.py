@@ -39,6 +39,28 @@ def test_a_stripped_static_crackme_whose_library_functions_were_named(gateway, t
     assert b"Access granted" in crackme.run(crackme.solve(stdout_contains="granted", length=10), tmp_path)
 
 
+@pytest.mark.parametrize("toolchain", ["x86-64", "aarch64"])
+def test_a_stripped_static_crackme_with_a_constructor(gateway, tmp_path, toolchain):
+    crackme = Sample(gateway, "sealed.c", toolchain, ["-O1", "-static"], strip=True)
+    answer = crackme.json("solve", stdout_contains="Opened 82")
+    assert answer["found"], answer
+    assert crackme.run({"stdin": bytes.fromhex(answer["inputs"][0]["hex"])}, tmp_path) == b"Opened 82\n"
+    recognised = dict(answer["search"]["recognised"])
+    assert {"fgets", "strcspn", "strlen", "strncmp", "scanf", "strcmp", "printf"} <= set(recognised.values())
+    assert all(recognised[crackme.at(name)] == name for name in ("fgets", "printf"))
+
+
+def test_constructors_run_before_a_lone_function(gateway):
+    sealed = Sample(gateway, "sealed.c", flags=["-O1"])
+    assert sealed.solve(function="check", args=["?"], returns=1) == {"argument 1": b"ra"}
+
+
+@pytest.mark.parametrize(("toolchain", "level"), [("x86-64", "-O0"), ("x86-64", "-O2"), ("aarch64", "-O1")])
+def test_a_crackme_with_cxx_streams_and_strings(gateway, tmp_path, toolchain, level):
+    crackme = Sample(gateway, "turnstile.cpp", toolchain, [level], strip=True)
+    assert b"Entry at gate 12" in crackme.run(crackme.solve(stdout_contains="Entry at gate 12"), tmp_path)
+
+
 def test_a_windows_crackme_is_solved_but_not_run(gateway, tmp_path):
     answer = Sample(gateway, "crackme.c", "mingw64", ["-DFGETS"]).json(
         "solve", stdout_contains="granted", verify=True

@@ -6,6 +6,7 @@ import uuid
 from pathlib import Path
 
 from harness import CACHE
+from harness.tools import FileTools
 from programs.build import build, symbols
 
 PIE = ("-O1", "-fPIE", "-pie")
@@ -31,29 +32,13 @@ def objdump(path, *options):
     return subprocess.run(["objdump", *options, path], capture_output=True, text=True, check=True).stdout
 
 
-class File:
+class File(FileTools):
     """Bytes in the workspace, and Ghidra's tools on them."""
 
     def __init__(self, gateway, content):
-        self.gateway, self.binary = gateway, f"sample-{uuid.uuid4().hex[:8]}"
-        self.path = gateway.workspace / self.binary
+        super().__init__(gateway, "ghidra", f"sample-{uuid.uuid4().hex[:8]}")
         self.path.write_bytes(content)
         self.path.chmod(0o755)
-
-    def _call(self, how, tool, arguments):
-        return how(tool if "__" in tool else f"ghidra__{tool}", binary=self.binary, **arguments)
-
-    def text(self, tool, **arguments):
-        return self._call(self.gateway.text, tool, arguments)
-
-    def json(self, tool, **arguments):
-        return self._call(self.gateway.json, tool, arguments)
-
-    def items(self, tool, **arguments):
-        return self._call(self.gateway.items, tool, arguments)
-
-    def error(self, tool, **arguments):
-        return self._call(self.gateway.error, tool, arguments)
 
     def analysed(self, **options):
         assert self.json("import", wait=True, **options)["state"] == "analyzed"

@@ -3,6 +3,7 @@
 mod arguments;
 mod plan;
 mod report;
+mod startup;
 mod verify;
 
 use regate_kit::{Call, Effect, Result, Tool};
@@ -10,6 +11,7 @@ use regate_kit::{Call, Effect, Result, Tool};
 use self::arguments::Arguments;
 use self::plan::Plan;
 use self::report::{Answer, Report};
+use self::verify::Trial;
 use crate::Angr;
 use crate::worker::Request;
 
@@ -30,7 +32,8 @@ fn solve(angr: &Angr, call: &Call, arguments: Arguments) -> Result<Report> {
     let answer: Answer = angr.workers.ask(call, &subject, request)?;
     let mut report = Report::new(&subject, &arguments, answer)?;
     if arguments.verify && report.found {
-        report.confirm(verify::verify(angr, call, &subject, &plan, &report.inputs)?);
+        report
+            .confirm(Trial { angr, call, subject: &subject, plan: &plan, inputs: &report.inputs }.verify()?);
     }
     Ok(report)
 }

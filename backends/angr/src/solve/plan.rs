@@ -1,9 +1,8 @@
 //! Turns the caller's arguments into the worker's request.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
-use regate_image::{Abi, Address, EntryKind, Format, Image, Kind, SymbolKind};
+use regate_image::{Abi, Address};
 use regate_kit::{Explain, Many, Result, bail, ensure, text};
 use regate_program::At;
 use regate_program::listing::Lister;
@@ -11,6 +10,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::arguments::{Arguments, Input, Shape};
+use super::startup::Startup;
 use crate::knowledge::Knowledge;
 use crate::subject::{Question, Subject};
 
@@ -46,10 +46,8 @@ pub struct Plan {
     shape: Shape,
     attempts: Vec<Vec<Value>>,
     file: Option<String>,
-    main: Option<u64>,
-    linked: Vec<(u64, String)>,
-    indirect: Vec<(u64, u64)>,
-    global_pointer: Option<u64>,
+    #[serde(flatten)]
+    startup: Startup,
     apple: bool,
     merge: bool,
     solver_seconds: f64,
@@ -95,7 +93,6 @@ impl Plan {
                 subject.place(place.own)
             );
         }
-        let image = subject.image();
         let function = function.as_ref().map(|at| subject.question(at)).transpose()?;
         Ok(Self {
             find,
@@ -106,12 +103,9 @@ impl Plan {
             shape: arguments.shape()?,
             attempts: attempts(arguments)?,
             file: arguments.file.clone(),
-            main: if function.is_some() { None } else { main(subject)? },
+            startup: Startup::new(subject, function.as_ref().map(|question| question.entry))?,
             function,
-            linked: linked(subject),
-            indirect: indirect(image),
-            global_pointer: image.global_pointer().map(|address| address.0),
-            apple: image.target.abi == Abi::Apple,
+            apple: subject.image().target.abi == Abi::Apple,
             merge: arguments.merge.unwrap_or(true),
             solver_seconds: timeout.as_secs_f64() * SOLVER_SHARE,
             knowledge: Knowledge::new(subject, [])?,
@@ -143,44 +137,6 @@ fn place(subject: &Subject, at: &At) -> Result<Place> {
         }
     }
     Ok(Place { address: subject.to_angr(own), stands_for, own })
-}
-
-/// Only a dynamic ELF's start-up code is short enough to run; it calls the constructors.
-fn main(subject: &Subject) -> Result<Option<u64>> {
-    let image = subject.image();
-    let main = subject.analysis().main().map(|main| subject.to_angr(main.entry));
-    let is_program = !matches!(image.kind, Kind::SharedLibrary | Kind::Object | Kind::Driver | Kind::Core);
-    ensure!(
-        main.is_some() || (is_program && image.entry.is_some()),
-        "This {} has no `main`. Give `function`.",
-        image.kind
-    );
-    let starts_quickly = crate::layout::angr_agrees(image)
-        && image.imports().iter().any(|import| import.name == "__libc_start_main");
-    Ok(main.filter(|_| !starts_quickly))
-}
-
-/// Named functions that may be a linked-in C library's. In a dynamic ELF, they are the program's own.
-fn linked(subject: &Subject) -> Vec<(u64, String)> {
-    let image = subject.image();
-    if image.format != Format::Pe && !image.imports().is_empty() {
-        return Vec::new();
-    }
-    let symbols = image.symbols().iter().filter(|symbol| symbol.kind == SymbolKind::Function);
-    let names = symbols.map(|symbol| (symbol.address, symbol.name.as_str())).chain(subject.notes().names());
-    names
-        .filter(|(_, name)| name.len() < 32)
-        .map(|(address, name)| (subject.to_angr(address), name.into()))
-        .collect()
-}
-
-/// Each slot that start-up code fills by calling a resolver. angr's loader misses those of stripped files.
-fn indirect(image: &Image) -> Vec<(u64, u64)> {
-    let resolvers = image.entry_points().iter().filter(|entry| entry.kind == EntryKind::IfuncResolver);
-    let resolvers = BTreeSet::from_iter(resolvers.map(|entry| entry.address));
-    let slots =
-        image.pointers().iter().filter(|slot| resolvers.contains(&image.target.code_address(slot.target).0));
-    slots.map(|pointer| (pointer.slot.0, pointer.target.0)).collect()
 }
 
 fn attempts(arguments: &Arguments) -> Result<Vec<Vec<Value>>> {

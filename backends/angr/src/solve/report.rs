@@ -62,6 +62,10 @@ struct Search {
     dropped: Vec<Site>,
     /// Imports that were called but have no model.
     unmodelled: Vec<String>,
+    /// Unnamed functions of a linked-in C library, each with the name of the one that it behaves like.
+    recognised: Vec<(Address, String)>,
+    /// Constructors that could not be run to their end.
+    unfinished: Vec<Address>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -119,10 +123,11 @@ impl Report {
             whereabouts.extend(address.map(|address| format!(" {role} {}.", subject.place(address))));
         }
         let status = if solution.is_some() { Status::Found } else { stopped.unwrap_or(Status::Exhausted) };
-        let notes = match &solution {
+        let mut notes = match &solution {
             Some(solution) => caveats(solution, &search),
             None => advice(subject, arguments, status, &search),
         };
+        notes.extend(about_startup(subject, &mut search));
         let (mut inputs, stdout, reached) =
             solution.map(|found| (found.inputs, found.stdout, found.reached)).unwrap_or_default();
         for input in &mut inputs {
@@ -149,6 +154,23 @@ impl Report {
         self.verified = verification.accepted;
         self.verification = Some(verification);
     }
+}
+
+fn about_startup(subject: &Subject, search: &mut Search) -> Vec<String> {
+    let Search { recognised, unfinished, .. } = search;
+    for address in recognised.iter_mut().map(|(address, _)| address).chain(unfinished.iter_mut()) {
+        *address = subject.code_address(*address);
+    }
+    let names =
+        text::list(recognised.iter().map(|(at, name)| format!("{} as {name}", subject.place(*at))), 20);
+    let left_out = text::list(unfinished.iter().map(|at| subject.place(*at)), 8);
+    let notes = [
+        (!names.is_empty()).then(|| format!("by their behaviour, it modelled {names}.")),
+        (!left_out.is_empty()).then(|| {
+            format!("the constructors {left_out} did not run to their end, so what they set up is missing.")
+        }),
+    ];
+    notes.into_iter().flatten().collect()
 }
 
 fn caveats(solution: &Solution, search: &Search) -> Vec<String> {
@@ -192,7 +214,7 @@ fn advice(subject: &Subject, arguments: &Arguments, status: Status, search: &Sea
     let image = subject.image();
     suggest(
         image.format == Format::Elf && image.imports().is_empty() && image.symbols().is_empty(),
-        "naming the C library's functions (fgets, strlen, printf) with native__annotate, so that models replace their code",
+        "naming more of the C library's functions with native__annotate, so that models replace their code",
     );
     let busiest =
         search.forks.first().filter(|site| site.count >= 8).map(|site| site.address).or(search.current);

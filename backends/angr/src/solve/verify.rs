@@ -50,56 +50,94 @@ impl Run {
     }
 }
 
-pub fn verify(
-    angr: &Angr,
-    call: &Call,
-    subject: &Subject,
-    plan: &Plan,
-    inputs: &[Solved],
-) -> Result<Verification> {
-    let outcome = judge(angr, call, subject, plan, inputs);
-    call.check()?;
-    // The answer is worth having even if it cannot be checked.
-    Ok(outcome
-        .unwrap_or_else(|reason| Verification { detail: format!("{reason:#}"), ..Verification::default() }))
+pub struct Trial<'a> {
+    pub angr: &'a Angr,
+    pub call: &'a Call,
+    pub subject: &'a Subject,
+    pub plan: &'a Plan,
+    pub inputs: &'a [Solved],
 }
 
-fn judge(
-    angr: &Angr,
-    call: &Call,
-    subject: &Subject,
-    plan: &Plan,
-    inputs: &[Solved],
-) -> Result<Verification> {
-    ensure!(plan.function.is_none(), "a lone function cannot be run");
-    let run = |file: Option<&[u8]>| run(angr, call, subject, file, inputs);
-    let plain = run(None)?;
-    let exit_code = plain.status.map(regate_kit::exit_code);
-    let mut failures = Vec::new();
-    if plan.stdout_contains.is_some() && !shows_goal(plan, &plain) {
-        failures.push("did not print the text".to_owned());
+impl Trial<'_> {
+    pub fn verify(&self) -> Result<Verification> {
+        let outcome = self.judge();
+        self.call.check()?;
+        // The answer is worth having even if it cannot be checked.
+        Ok(outcome.unwrap_or_else(|reason| Verification {
+            detail: format!("{reason:#}"),
+            ..Verification::default()
+        }))
     }
-    if plan.returns.is_some_and(|wanted| exit_code != Some(i32::from(wanted as u8))) {
-        failures.push("gave another exit code".into());
-    }
-    if !plan.find.is_empty() {
-        ensure!(
-            !plain.died_of(Signal::TRAP),
-            "it raises SIGTRAP itself, which hides whether an address is reached"
-        );
-        if !run(Some(&with_traps(subject, plan)?))?.died_of(Signal::TRAP) {
-            failures.push("did not reach `find` before any `avoid`".into());
+
+    fn judge(&self) -> Result<Verification> {
+        let Self { subject, plan, .. } = *self;
+        ensure!(plan.function.is_none(), "a lone function cannot be run");
+        let plain = self.run(None)?;
+        let exit_code = plain.status.map(regate_kit::exit_code);
+        let mut failures = Vec::new();
+        if plan.stdout_contains.is_some() && !shows_goal(plan, &plain) {
+            failures.push("did not print the text".to_owned());
         }
+        if plan.returns.is_some_and(|wanted| exit_code != Some(i32::from(wanted as u8))) {
+            failures.push("gave another exit code".into());
+        }
+        if !plan.find.is_empty() {
+            ensure!(
+                !plain.died_of(Signal::TRAP),
+                "it raises SIGTRAP itself, which hides whether an address is reached"
+            );
+            if !self.run(Some(&with_traps(subject, plan)?))?.died_of(Signal::TRAP) {
+                failures.push("did not reach `find` before any `avoid`".into());
+            }
+        }
+        let mut detail = failures.join(" and ");
+        if !failures.is_empty() && !plain.stderr.is_empty() {
+            detail += &format!("; stderr {}", text::literal(&String::from_utf8_lossy(&plain.stderr), 300));
+        }
+        if !failures.is_empty() && !plan.hooks.is_empty() {
+            detail += "; skipped and hooked functions do run in it";
+        }
+        let stdout = text::prefix(&String::from_utf8_lossy(&plain.stdout), 8000).into();
+        Ok(Verification { accepted: Some(failures.is_empty()), detail, exit_code, stdout })
     }
-    let mut detail = failures.join(" and ");
-    if !failures.is_empty() && !plain.stderr.is_empty() {
-        detail += &format!("; stderr {}", text::literal(&String::from_utf8_lossy(&plain.stderr), 300));
+
+    /// `file` replaces the program's patched bytes.
+    fn run(&self, file: Option<&[u8]>) -> Result<Run> {
+        let Self { angr, call, subject, inputs, .. } = *self;
+        let home = angr.confinement.scratch()?;
+        let runner = subject.runner(&angr.confinement, home.path(), None)?;
+        file.map_or(Ok(()), |file| fs::write(&runner.program, file))?;
+        let folder = home.path().join("run");
+        fs::create_dir(&folder)?;
+        let words = Vec::from_iter(runner.emulator.into_iter().chain([runner.program.into()]));
+        let needs = Needs { workspace: Access::Read, ..Needs::default() };
+        let mut command = angr.confinement.command(&words[0], home.path(), needs);
+        command.args(&words[1..]).current_dir(&folder);
+        let mut input: &[u8] = &[];
+        for Solved { source, bytes, .. } in inputs {
+            if let Some(name) = source.strip_prefix("file ") {
+                // The sample chose this name.
+                let stays_inside = Path::new(name)
+                    .components()
+                    .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+                let path = folder.join(name);
+                ensure!(stays_inside, "it reads {}, which is outside its sandbox", text::quote(name));
+                path.parent().map_or(Ok(()), fs::create_dir_all)?;
+                fs::write(path, bytes)?;
+            } else if source.starts_with("argv") {
+                command.arg(OsStr::from_bytes(bytes));
+            } else {
+                input = bytes;
+            }
+        }
+        let (child, Streams { mut stdin, stdout, stderr }) =
+            call.block_on(command.spawn())?.context("it cannot be started")?;
+        let feed = async move { stdin.write_all(input).await };
+        let (status, _, stdout, stderr) = call.block_on(async {
+            tokio::join!(child.wait_or_kill(RUN_TIMEOUT), feed, head(stdout), head(stderr))
+        })?;
+        Ok(Run { status, stdout, stderr })
     }
-    if !failures.is_empty() && !plan.hooks.is_empty() {
-        detail += "; skipped and hooked functions do run in it";
-    }
-    let stdout = text::prefix(&String::from_utf8_lossy(&plain.stdout), 8000).into();
-    Ok(Verification { accepted: Some(failures.is_empty()), detail, exit_code, stdout })
 }
 
 fn shows_goal(plan: &Plan, run: &Run) -> bool {
@@ -130,43 +168,6 @@ fn with_traps(subject: &Subject, plan: &Plan) -> Result<Vec<u8>> {
     plan.avoid.iter().try_for_each(|place| plant(place, false))?;
     plan.find.iter().try_for_each(|place| plant(place, true))?;
     Ok(file)
-}
-
-/// `file` replaces the program's patched bytes.
-fn run(angr: &Angr, call: &Call, subject: &Subject, file: Option<&[u8]>, inputs: &[Solved]) -> Result<Run> {
-    let home = angr.confinement.scratch()?;
-    let runner = subject.runner(&angr.confinement, home.path(), None)?;
-    file.map_or(Ok(()), |file| fs::write(&runner.program, file))?;
-    let folder = home.path().join("run");
-    fs::create_dir(&folder)?;
-    let words = Vec::from_iter(runner.emulator.into_iter().chain([runner.program.into()]));
-    let needs = Needs { workspace: Access::Read, ..Needs::default() };
-    let mut command = angr.confinement.command(&words[0], home.path(), needs);
-    command.args(&words[1..]).current_dir(&folder);
-    let mut input: &[u8] = &[];
-    for Solved { source, bytes, .. } in inputs {
-        if let Some(name) = source.strip_prefix("file ") {
-            // The sample chose this name.
-            let stays_inside = Path::new(name)
-                .components()
-                .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-            let path = folder.join(name);
-            ensure!(stays_inside, "it reads {}, which is outside its sandbox", text::quote(name));
-            path.parent().map_or(Ok(()), fs::create_dir_all)?;
-            fs::write(path, bytes)?;
-        } else if source.starts_with("argv") {
-            command.arg(OsStr::from_bytes(bytes));
-        } else {
-            input = bytes;
-        }
-    }
-    let (child, Streams { mut stdin, stdout, stderr }) =
-        call.block_on(command.spawn())?.context("it cannot be started")?;
-    let feed = async move { stdin.write_all(input).await };
-    let (status, _, stdout, stderr) = call.block_on(async {
-        tokio::join!(child.wait_or_kill(RUN_TIMEOUT), feed, head(stdout), head(stderr))
-    })?;
-    Ok(Run { status, stdout, stderr })
 }
 
 /// Closing the pipe after that ends a program that prints without end.

@@ -14,10 +14,11 @@ def main() -> None:
     # Importing angr makes a million objects that are never freed.
     gc.disable()
 
-    from . import decompile, dependencies, functions, script, values
+    from . import decompile, dependencies, functions, script, values, vectors
     from .server import Server
     from .solve import solve
 
+    vectors.install()
     methods = {
         "cfg": functions.cfg,
         "decompile": decompile.decompile,

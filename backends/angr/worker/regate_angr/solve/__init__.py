@@ -4,8 +4,9 @@ import angr
 
 from .. import knowledge
 from ..protocol import Json, Reporter
-from . import answer, libc
+from . import answer, cxx, libc
 from .goal import Goal
+from .libc.recognition import Recogniser
 from .request import Request
 from .search import Search
 from .start import guess_arguments, install_hook, resolve_indirect_functions, start
@@ -20,17 +21,19 @@ def solve(project: angr.Project, request: Request, reporter: Reporter) -> Json:
     attempts = request["attempts"] or ([guess_arguments(project, function)] if function else [[]])
     knowledge.apply(project, request["knowledge"])
     libc.install(project, request)
+    cxx.install(project)
     for hook in request["hooks"]:
         install_hook(project, hook)
     resolve_indirect_functions(project, request["indirect"])
-    search = Search(project, Goal.of(project, request), request["merge"], report)
+    recogniser = Recogniser(project, request["unnamed"])
+    search = Search(project, Goal.of(project, request), request["merge"], recogniser, report)
     if function:
         returned = dict(function["knowledge"]["prototypes"]).get(function["function"], {}).get("returns", {})
         search.result_bits = 8 * returned.get("size", 4)
         search.exit_counts = False
     report(search.summary())
     for arguments in attempts:
-        if (state := search.run(start(project, request, arguments))) is not None:
+        if (state := search.run(start(project, request, arguments, search.unfinished))) is not None:
             found = {"search": search.summary(), "solution": answer.describe(state)}
             reporter.checkpoint(found)
             try:

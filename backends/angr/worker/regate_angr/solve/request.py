@@ -48,6 +48,10 @@ class Request(TypedDict):
     main: int | None
     # Functions that are linked in, and may be the C library's.
     linked: list[tuple[int, str]]
+    # Those of the C library's that the program calls, and that have no name.
+    unnamed: list[int]
+    # To be run before `main` or `function`.
+    constructors: list[int]
     # Slots, each with the function that picks its content.
     indirect: list[tuple[int, int]]
     global_pointer: int | None

@@ -14,6 +14,8 @@ from angr import claripy
 
 from ..protocol import Json, Refusal
 from .goal import Goal
+from .libc.recognition import Recogniser
+from .running import result_of
 from .stream import Unsupported
 from .text import INPUT, State, Value
 from .world import World
@@ -57,9 +59,15 @@ class Frontier:
 
 class Search:
     def __init__(
-        self, project: angr.Project, goal: Goal, merges: bool, report: Callable[[Json], None]
+        self,
+        project: angr.Project,
+        goal: Goal,
+        merges: bool,
+        recogniser: Recogniser,
+        report: Callable[[Json], None],
     ) -> None:
         self.project, self.goal, self.merges, self.report = project, goal, merges, report
+        self.recogniser = recogniser
         self.stops = {*goal.find, *goal.avoid}
         self.result_bits = 8
         self.exit_counts = True
@@ -73,8 +81,10 @@ class Search:
         self.forks: Counter[int] = Counter()
         self.dropped: Counter[tuple[int, str]] = Counter()
         self.unmodelled: set[str] = set()
+        self.unfinished: set[int] = set()
 
     def run(self, start: State) -> State | None:
+        self.recogniser.start_from(start)
         try:
             for state in self.sift([start], start):
                 self.frontier.add(state)
@@ -107,6 +117,7 @@ class Search:
 
     def step(self, state: State) -> list[State]:
         self.steps += 1
+        self.recogniser.examine(state)
         self.current = self.site(state)
         if self.current not in self.covered:
             self.covered.add(self.current)
@@ -151,7 +162,7 @@ class Search:
             self.goal.note(state, len(World.of(parent).output))
             has_ended = kind == "Ijk_Exit" or state.addr == self.project.simos.return_deadend
             if (
-                self.goal.is_met(state, self.result_of(state) if has_ended else None, self.result_bits)
+                self.goal.is_met(state, self.outcome_of(state) if has_ended else None, self.result_bits)
                 and state.satisfiable()
             ):
                 raise Found(state)
@@ -159,10 +170,9 @@ class Search:
             living += [state] * (not has_ended)
         return living
 
-    def result_of(self, state: State) -> Value | None:
+    def outcome_of(self, state: State) -> Value | None:
         if state.history.jumpkind != "Ijk_Exit":
-            arch = state.arch
-            return state.registers.load(arch.ret_offset, arch.bytes, endness=arch.register_endness)
+            return result_of(state)
         exits = (
             event.objects["exit_code"] for event in state.history.recent_events if event.type == "terminate"
         )
@@ -207,6 +217,8 @@ class Search:
                 for (at, reason), count in self.dropped.most_common(MOST_REPORTED)
             ],
             "unmodelled": sorted(self.unmodelled),
+            "recognised": sorted(self.recogniser.names.items()),
+            "unfinished": sorted(self.unfinished),
         }
 
 

@@ -12,16 +12,21 @@ from ..loading import imports
 from ..protocol import Question, Refusal
 from ..recovery import prepare
 from ..script import FILE_NAME, environment, explain
+from . import cxx
 from .candidates import candidates
 from .libc.call import Model
 from .request import Argument, Hook, Place, Request
+from .running import entering, finished, leave_frames_behind
 from .stream import Stream, span
+from .tables import TableMemory
 from .text import INPUT, Condition, Number, State, Text, Value, constant
 from .world import STDIN, World
 
 OPTIONS = {options.ZERO_FILL_UNCONSTRAINED_MEMORY, options.ZERO_FILL_UNCONSTRAINED_REGISTERS}
 # As in `line[strlen(line) - 1] = 0` or `table[byte]`, an access may go to any of this many places.
 WIDEST_ACCESS = 256
+# In blocks.
+LONGEST_CONSTRUCTOR = 5000
 SPARE_BYTES = 1024
 PROGRAM_NAME = b"./program"
 GLOBAL_POINTERS = {"MIPS32": "gp", "MIPS64": "gp", "RISCV64": "gp", "PPC64": "r2"}
@@ -111,14 +116,28 @@ class Arguments:
                 self.streams[name] = stream
 
 
-def start(project: angr.Project, request: Request, given: list[Argument]) -> State:
+def start(project: angr.Project, request: Request, given: list[Argument], unfinished: set[int]) -> State:
+    """Adds to `unfinished` the constructors that had to be left out."""
     arguments = Arguments(request, given, project.arch.bits)
     if request["function"] is None and request["main"] is None:
         argv = [PROGRAM_NAME, *(value for _, value in arguments.values)]
-        state = project.factory.entry_state(args=argv, add_options=OPTIONS)
-    else:
-        state = call_state(project, request, arguments)
+        return equipped(project.factory.entry_state(args=argv, add_options=OPTIONS), request, arguments)
+    linux = {"init_libc": True} if project.simos.name == "Linux" else {}
+    state = equipped(project.factory.blank_state(add_options=OPTIONS, **linux), request, arguments)
+    if request["global_pointer"] is not None and project.arch.name in GLOBAL_POINTERS:
+        state.registers.store(GLOBAL_POINTERS[project.arch.name], request["global_pointer"])
+    for constructor in request["constructors"]:
+        if (after := finished(state, constructor, [], LONGEST_CONSTRUCTOR)) is None:
+            unfinished.add(constructor)
+        else:
+            state = after
+    leave_frames_behind(state)
+    return call_state(state, request, arguments)
+
+
+def equipped(state: State, request: Request, arguments: Arguments) -> State:
     state.add_constraints(*arguments.conditions)
+    state.memory.__class__ = TableMemory
     in_range = angr.concretization_strategies.SimConcretizationStrategyRange(WIDEST_ACCESS)
     state.memory.write_strategies[:0] = [ByForm(), in_range]
     state.memory.read_strategies.insert(0, ByForm())
@@ -128,15 +147,12 @@ def start(project: angr.Project, request: Request, given: list[Argument]) -> Sta
     state.solver._solver.timeout = int(request["solver_seconds"] * 1000)
     streams = {STDIN: Stream.starting(request["shape"])} | arguments.streams
     World(request["shape"], request["file"], streams).put(state)
+    cxx.streams.set_up(state)
     return state
 
 
-def call_state(project: angr.Project, request: Request, arguments: Arguments) -> State:
-    arch = project.arch
-    is_linux = project.simos.name == "Linux"
-    state = project.factory.blank_state(add_options=OPTIONS, **({"init_libc": True} if is_linux else {}))
-    if request["global_pointer"] is not None and arch.name in GLOBAL_POINTERS:
-        state.registers.store(GLOBAL_POINTERS[arch.name], request["global_pointer"])
+def call_state(state: State, request: Request, arguments: Arguments) -> State:
+    arch = state.arch
 
     def store(data: Value) -> Value:
         address = state.heap.allocate(data.size() // 8 + SPARE_BYTES - data.size() // 8 % 16)
@@ -155,10 +171,7 @@ def call_state(project: angr.Project, request: Request, arguments: Arguments) ->
             claripy.Concat(*(each.reversed if arch.memory_endness == "Iend_LE" else each for each in table))
         )
         values = [constant(len(values) + 1, 32), argv, argv + (len(table) - 1) * arch.bytes]
-    types: list[Any] = [sim_type.SimTypeNum(value.size(), signed=True) for value in values]
-    prototype = sim_type.SimTypeFunction(types, sim_type.SimTypeInt())
-    cc = knowledge.convention(project, convention)
-    return project.factory.call_state(address, *values, base_state=state, prototype=prototype, cc=cc)
+    return entering(state, address, values, knowledge.convention(state.project, convention))
 
 
 def resolve_indirect_functions(project: angr.Project, slots: list[tuple[int, int]]) -> None:

@@ -21,8 +21,8 @@ class World:
     # From a `FILE *` or a descriptor to its stream; to `None` if it is for writing.
     handles: Mapping[int, str | None] = field(default_factory=dict)
     output: tuple[Piece, ...] = ()
-    # The last 34 words of rand's generator, once it is seeded.
-    random: tuple[int, ...] = ()
+    # The words of rand's generator, once it is seeded; `None` if the seed is unknown.
+    random: tuple[int, ...] | None = ()
     # How many unlikely ways the path took.
     strangeness: int = 0
 

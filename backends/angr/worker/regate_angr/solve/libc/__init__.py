@@ -6,6 +6,7 @@ import angr
 
 from ...loading import imports
 from ..request import Request
+from ..running import leave_frames_behind
 from . import printing, reading, strings, system
 from .call import MODELS, Model
 
@@ -24,6 +25,10 @@ STAND_INS = {"__memcpy_chk": "memcpy", "__memmove_chk": "memmove", "__memset_chk
 class StartMain(angr.SIM_PROCEDURES["glibc"]["__libc_start_main"]):  # type: ignore[misc]
     """angr's always exits with 0."""
 
+    def after_init(self, *arguments: Any) -> None:
+        leave_frames_behind(self.state)
+        super().after_init(*arguments)
+
     def after_main(self, *_: Any) -> None:
         self.exit(self.call_ret_expr)
 
@@ -40,6 +45,8 @@ def install(project: angr.Project, request: Request) -> None:
             model.cc = None
             project.hook(address, model, replace=True)
     if address := stand_ins.get("__libc_start_main", 0):
+        # angr runs the constructors that the loader has listed, which it does only when asked.
+        _ = project.loader.main_object.initializers
         project.hook(address, StartMain(prototype=project.hooked_by(address).prototype), replace=True)
     if system_calls := getattr(project.simos, "syscall_library", None):
         system_calls.procedures.update({name: Model(name, MODELS[name]) for name in SYSTEM_CALLS})

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import angr
 from angr import claripy, sim_type
+from cle.backends.externs.simdata.io_file import io_file_data_for_arch
 
 from ..candidates import candidates
 from ..text import LENGTH_BITS, Condition, State, Text, Value, constant, first, known, resize
@@ -16,6 +17,7 @@ MOST_SPLITS = 80
 LONGEST_STRING = 1 << 16
 MOST_UNKNOWN_CHARACTERS = 4200
 CHUNK = 32
+LOWEST_POINTER = 0x1000
 WORD = sim_type.SimTypePointer(sim_type.SimTypeChar())
 
 # It gives the result, or `None` after it has returned on each of its forks.
@@ -62,6 +64,13 @@ class Model(angr.SimProcedure):  # type: ignore[misc]
                     if fork.state.satisfiable():
                         pending.append(Call(self, fork.state, call.settled | {split.value.hash(): option}))
 
+    def observing(self, state: State) -> "Call":
+        """A view of the arguments that `state` passes. Nothing is run."""
+        self.project, self.arch, self.entered, self.words = state.project, state.arch, state, []
+        self.cc = state.project.factory.cc()
+        self.arg_session = self.cc.arg_session(None)
+        return Call(self, state, {})
+
     def word(self, index: int) -> Value:
         while len(self.words) <= index:
             self.words.append(
@@ -95,6 +104,12 @@ class Call:
 
     def integer(self, index: int) -> int:
         return (self.single(self.word(index)[31:0]) ^ 1 << 31) - (1 << 31)
+
+    def descriptor(self, handle: int) -> int | None:
+        """That of a `FILE` which the C library made itself."""
+        if handle < LOWEST_POINTER or self.model.project.simos.name == "Win32":
+            return None
+        return known(self.state.mem[handle + io_file_data_for_arch(self.state.arch)["fd"]].int.resolved)
 
     def variadic(self, index: int) -> Iterator[Value]:
         """The arguments from `index` on."""
@@ -189,6 +204,10 @@ class Call:
         if unlikely:
             fork.world = replace(fork.world, strangeness=fork.world.strangeness + 1)
         return fork
+
+    def jumps(self, address: int) -> None:
+        self.model.state = self.state
+        self.model.jump(address)
 
     def returns(self, result: Value | int) -> None:
         bits = self.model.prototype.returnty.size

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from angr import claripy
-from cle.backends.externs.simdata.io_file import io_file_data_for_arch
 
-from ..text import LENGTH_BITS, Number, Piece, Text, Value, known, resize
+from ..text import LENGTH_BITS, Number, Piece, Text, Value, resize
 from .call import LONGEST_STRING, Call, models
 
 DIRECTIVE = re.compile(rb"%([-+ #0']*)(\d+|\*)?(?:\.(\d*|\*))?(hh|h|ll|l|j|z|t|L|I64)?([a-zA-Z%])|[^%]+|%")
@@ -15,12 +14,8 @@ STDOUT, STDERR = 1, 2
 
 
 def is_stdout(call: Call, handle: int) -> bool:
-    if handle in call.world.handles:
-        return False
-    if call.model.project.simos.name == "Win32":
-        return True
-    offset = io_file_data_for_arch(call.state.arch)["fd"]
-    return known(call.state.mem[handle + offset].int.resolved) != STDERR
+    handles = call.world.handles
+    return handle not in handles and call.descriptor(handle) not in (STDERR, *handles)
 
 
 def emit(call: Call, shown: bool, *pieces: Piece) -> Value:

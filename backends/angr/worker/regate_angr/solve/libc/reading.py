@@ -25,7 +25,8 @@ class Source:
 
     def __init__(self, call: Call, handle: int) -> None:
         self.call = call
-        self.name = call.world.handles.get(handle) or STDIN
+        handles = call.world.handles
+        self.name = handles.get(handle if handle in handles else call.descriptor(handle) or 0) or STDIN
         self.stream = call.world.streams[self.name]
 
     def fork(self, way: Way | scanning.Scan, short: bool = False) -> Call:

@@ -26,22 +26,27 @@ def seeded(seed: int) -> tuple[int, ...]:
     return tuple(words[-34:])
 
 
-def is_glibc(call: Call) -> bool:
-    return call.model.project.simos.name != "Win32" and not call.model.apple
+def start_of(call: Call, seed: int) -> tuple[int, ...]:
+    """Microsoft's generator has a single word."""
+    return (seed,) if call.model.project.simos.name == "Win32" else seeded(seed)
 
 
 @models("srand srandom")
 def srand(call: Call) -> int:
     seed = known(call.word(0)[31:0])
-    call.world = replace(call.world, random=(0,) if seed is None else seeded(seed))
+    call.world = replace(call.world, random=None if seed is None else start_of(call, seed))
     return 0
 
 
 @models("rand random")
 def rand(call: Call) -> Value | int:
-    words = call.world.random or seeded(1)
-    if len(words) == 1 or not is_glibc(call):
+    if call.world.random is None or call.model.apple:
         return claripy.BVS("rand", 31).zero_extend(1)
+    words = call.world.random or start_of(call, 1)
+    if len(words) == 1:
+        word = (words[0] * 214013 + 2531011) & WORD
+        call.world = replace(call.world, random=(word,))
+        return word >> 16 & 0x7FFF
     word = (words[-31] + words[-3]) & WORD
     call.world = replace(call.world, random=(*words[1:], word))
     return word >> 1
