@@ -45,6 +45,17 @@ def test_the_instruction_diff_shows_the_one_changed_check(gateway, builds):
     assert "differ only in addresses" in same
 
 
+def test_a_long_diff_leaves_out_changes_of_register(gateway, sample):
+    old, new = (sample("crowded.c", flags=["-O2", "-shared", "-fPIC", *more]) for more in ([], ["-DFIXED"]))
+
+    def changes(**more):
+        lines = gateway.items("native__diff", binary=new.binary, old=old.binary, at="churn", **more)
+        return [line["text"] for line in lines if line["change"] != " "]
+
+    assert any("5151" in text for text in changes())
+    assert 3 * len(changes()) < len(changes(exact=True))
+
+
 def test_a_rebuild_over_the_same_path_loses_no_work(start_gateway):
     gateway = start_gateway()
     before, after = (symbols(build("two_builds.c", flags=flags)) for flags in (["-O1"], ["-O1", "-DFIXED"]))

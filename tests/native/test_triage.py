@@ -34,6 +34,16 @@ def test_points_at_the_functions_that_matter_with_the_reason(gateway, sample, to
     assert [user["address"] for user in url["functions"]] == [program.at("phone_home")]
 
 
+@pytest.mark.parametrize("toolchain", ["x86-64", "aarch64"])
+def test_leaves_out_a_linked_in_c_library(gateway, sample, toolchain):
+    program = sample("sealed.c", toolchain, ["-O1", "-static"], strip=True)
+    triage = gateway.json("native__triage", binary=program.binary)
+    leads = {lead["address"] for lead in triage["read_first"]}
+    assert {program.at("main"), program.at("check")} <= leads and program.at("fgets") not in leads
+    texts = {string["text"] for string in triage["notable_strings"]}
+    assert "Sealed" in texts and not any("ELF class" in text or "/proc/" in text for text in texts)
+
+
 def test_groups_windows_imports_by_capability(gateway, sample):
     triage = gateway.json("native__triage", binary=sample(toolchain="mingw64", strip=True).binary)
     expected = {

@@ -34,6 +34,16 @@ def annotate_everything(session):
     session.json("patch", at="检查", op="return", value=1)
 
 
+def test_a_prototype_names_a_function_that_has_no_name(session):
+    check, gate = session.at("check"), session.at("gate")
+    session.edit({"op": "prototype", "at": check, "text": "int accepts(char *word)"})
+    session.edit({"op": "prototype", "at": check, "text": "int other(char *word)"})
+    session.edit({"op": "prototype", "at": gate, "text": "void accepts(int)"})
+    listed = session.text("functions")
+    assert listed.count("accepts") == 1 and "other" not in listed
+    assert "accepts(char *word)" in session.text("decompile", at=check)
+
+
 def test_a_rename_and_a_comment_show_in_every_tool_until_undone(session):
     check = session.at("check")
     views = [

@@ -12,6 +12,7 @@ use serde_json::Value;
 use crate::notebook::typed;
 use crate::{Native, listing};
 
+const DEFAULT_POINTERS: u64 = 8;
 const DEFAULT_BYTES: u64 = 64;
 /// A whole variable is shown unasked only up to this size.
 const LARGEST_DEFAULT: u64 = 1024;
@@ -135,10 +136,15 @@ fn read(native: &Native, call: &Call, arguments: Arguments) -> Result<Page<Row>>
         let start = source.locate(at)?;
         let variable = source.memory.map(|program| regate_program::references::extent(program, start));
         let variable = variable.filter(|size| (2..=LARGEST_DEFAULT).contains(size));
+        let default_bytes = match format {
+            Format::Hex => DEFAULT_BYTES,
+            Format::Pointer => DEFAULT_POINTERS * unit as u64,
+            _ => 1,
+        };
         let length = match (is_text, arguments.count) {
             (true, count) => count.unwrap_or(1).saturating_mul(LONGEST_STRING as u64).min(MOST_BYTES),
             (_, Some(count)) => count.saturating_mul(unit as u64),
-            _ => variable.unwrap_or(if format == Format::Hex { DEFAULT_BYTES } else { 1 }).max(unit as u64),
+            _ => variable.unwrap_or(default_bytes).max(unit as u64),
         };
         ensure!(is_text || length <= room, "That is over 1 MB. Read less at a time, or use the shell.");
         let bytes = source.bytes(start, length as usize);

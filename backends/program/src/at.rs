@@ -150,7 +150,16 @@ fn term(text: &str, space: &impl AddressSpace) -> Result<Option<Address>> {
     let hex = text.parse::<Address>().ok().filter(|_| !text.starts_with(['+', '_']));
     let hex = hex
         .filter(|hex| text.contains(|c: char| c.is_ascii_digit()) || space.is_mapped(*hex) && text.len() > 3);
-    Ok(spelled_address(text).or(hex))
+    Ok(spelled_address(text).or(hex).or_else(|| decompilers_global(text).filter(|at| space.is_mapped(*at))))
+}
+
+/// angr's `g_c280`, and Ghidra's `_DAT_0000c280` and `s_usage_00002004`. A program may have such names too, so
+/// they are not reserved.
+fn decompilers_global(name: &str) -> Option<Address> {
+    let (stem, digits) = name.rsplit_once('_')?;
+    let is_made_up = matches!(stem, "g" | "_DAT") || stem.starts_with("s_") || stem.starts_with("u_");
+    let is_number = digits.len() > 3 && digits.contains(|c: char| c.is_ascii_digit());
+    u64::from_str_radix(digits, 16).ok().filter(|_| is_made_up && is_number).map(Address)
 }
 
 fn number(text: &str, space: &impl AddressSpace) -> Result<Option<Address>> {
@@ -275,7 +284,8 @@ mod tests {
     #[test]
     fn reads_what_people_paste() {
         let main = "0x401000|401000h|00401000|401000|4198400| 0X401000\n|main|`main`|<main>:|*main|main()|_main|\
-            sym.main|dbg.main|sub_401000|FUN_00401000|fcn.00401000|ram:00401000|0x401000 <main>|face-0x100";
+            sym.main|dbg.main|sub_401000|FUN_00401000|fcn.00401000|ram:00401000|0x401000 <main>|face-0x100|\
+            g_401000|_DAT_00401000|s_usage__%s_401000";
         for text in main.split('|') {
             assert_eq!(resolve(text), Ok(0x40_1000), "{text}");
         }

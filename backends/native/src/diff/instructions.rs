@@ -9,10 +9,13 @@ use regate_program::verbs::InstructionRow;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::incidental::{self, Change};
 use super::{Comparison, build};
 use crate::listing::Lister;
 
 const CONTEXT: usize = 3;
+/// A diff with no more changed lines than this is shown whole.
+const SHORT_DIFF: usize = 40;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Line {
@@ -52,15 +55,47 @@ impl Comparison {
     }
 }
 
-pub(super) fn page(comparison: &Comparison, at: &At, paging: Paging, budget: usize) -> Result<Page<Line>> {
+/// Takes the incidental changes out of a long diff, unless it has no others. Gives their number.
+fn condense(steps: &mut Vec<Step>, old: &mut Lister, new: &mut Lister) -> usize {
+    let changes = steps.iter().enumerate().filter_map(|(line, step)| {
+        let (is_added, instruction) = match *step {
+            Step::Same { .. } => return None,
+            Step::Removed(address) => (false, old.decode(address)),
+            Step::Added(address) => (true, new.decode(address)),
+        };
+        // A branch that shows here may lead elsewhere, whatever its text.
+        Some(instruction.target.is_none().then(|| Change { line, is_added, text: instruction.text.clone() }))
+    });
+    let changes = Vec::from_iter(changes);
+    let count = changes.len();
+    let hidden = incidental::lines(&Vec::from_iter(changes.into_iter().flatten()));
+    if count <= SHORT_DIFF || hidden.len() == count {
+        return 0;
+    }
+    let kept = steps.iter().enumerate().filter_map(|(line, step)| match (*step, hidden.contains(&line)) {
+        (Step::Added(address), true) => Some(Step::Same { old: address, new: address }),
+        (step, is_hidden) => (!is_hidden).then_some(step),
+    });
+    *steps = kept.collect();
+    hidden.len()
+}
+
+pub(super) fn page(
+    comparison: &Comparison,
+    at: &At,
+    exact: bool,
+    paging: Paging,
+    budget: usize,
+) -> Result<Page<Line>> {
     let pair = comparison.pair(at)?;
-    let steps = comparison.steps(pair);
+    let (mut old, mut new) = (Lister::new(&comparison.old)?, Lister::new(&comparison.new)?);
+    let mut steps = comparison.steps(pair);
+    let hidden = if exact { 0 } else { condense(&mut steps, &mut old, &mut new) };
     let is_shown = |index: &usize| {
         let mut near =
             steps.iter().skip(index.saturating_sub(CONTEXT)).take(CONTEXT + 1 + CONTEXT.min(*index));
         near.any(|step| !matches!(step, Step::Same { .. }))
     };
-    let (mut old, mut new) = (Lister::new(&comparison.old)?, Lister::new(&comparison.new)?);
     let page =
         Page::of(Vec::from_iter((0..steps.len()).filter(is_shown)), paging.or_all(), budget, |index| {
             let (change, row) = match steps[index] {
@@ -80,7 +115,9 @@ pub(super) fn page(comparison: &Comparison, at: &At, paging: Paging, budget: usi
         (0, false) => {
             Some(format!("{from} and {to} have the same instructions, but a jump table or a callee differs."))
         }
-        _ => None,
+        _ => (hidden > 0).then(|| {
+            format!("{hidden} more lines differ only in registers, stack slots or order; exact=true marks them too.")
+        }),
     };
     Ok(page
         .headed(format!("- {} {from}\n+ {} {to}, similarity {:.2}", pair.old, pair.new, pair.similarity))

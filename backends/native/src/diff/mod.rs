@@ -1,6 +1,7 @@
 //! `diff`: what changed between two builds.
 
 mod carry;
+mod incidental;
 mod instructions;
 
 use std::fmt;
@@ -44,6 +45,9 @@ struct Arguments {
     show: Vec<Status>,
     #[serde(default)]
     filter: Filter,
+    /// With `at`: also list changes of register, stack slot or order in a long diff
+    #[serde(default)]
+    exact: bool,
     /// Copy the old notebook's names, comments and types to `binary`
     #[serde(default)]
     carry: bool,
@@ -138,7 +142,8 @@ fn diff(native: &Native, call: &Call, arguments: Arguments) -> Result<Difference
     }
     Ok(match &arguments.at {
         Some(at) => Difference::Instructions(
-            instructions::page(&comparison, at, arguments.paging, call.budget())?.noting(notes),
+            instructions::page(&comparison, at, arguments.exact, arguments.paging, call.budget())?
+                .noting(notes),
         ),
         None => functions(&comparison, call, &arguments, notes),
     })

@@ -87,7 +87,8 @@ pub fn functions(
     if let Some(largest) = analysis.functions().iter().max_by_key(|function| function.instruction_count) {
         evidence.add(largest.entry, 1, "the largest function".into());
     }
-    let leads = evidence.0.into_iter().filter(|(entry, _)| real(entry).is_some());
+    let is_library = program.library_test();
+    let leads = evidence.0.into_iter().filter(|(entry, _)| real(entry).is_some() && !is_library(*entry));
     leads.sorted_by_key(|(_, lead)| Reverse(lead.score)).take(MOST).collect()
 }
 

@@ -43,7 +43,7 @@ const KINDS: &[(&str, u32, &str)] = &[
     (
         "verdict",
         6,
-        r"(?i)^\W*(correct|wrong|incorrect|nope|congrat|well done|good job|you win|try again|success)|access (granted|denied)",
+        r"(?i)^\W*(correct(ly)?\b|wrong|incorrect|nope|congrat|well done|good job|you win|try again|success)|access (granted|denied)",
     ),
     (
         "secret",
@@ -61,7 +61,7 @@ const KINDS: &[(&str, u32, &str)] = &[
     ("encoded", 3, r"^[A-Za-z0-9+/]{22,}==?$|^[0-9a-f]{32,}$"),
 ];
 /// Licences, toolchains and schemas, which nearly every program names.
-const BOILERPLATE: &str = r"(?i)gnu\.org|w3\.org|schemas\.|translationproject|bugs\.|apache\.org|openssl\.org|go\.dev|golang\.org|rust-lang|digicert|verisign|microsoft\.com/pki|^0123456789|^00010203|^Success$|^/dev/(null|tty|std)";
+const BOILERPLATE: &str = r"(?i)gnu\.org|w3\.org|schemas\.|translationproject|bugs\.|apache\.org|openssl\.org|go\.dev|golang\.org|rust-lang|digicert|verisign|microsoft\.com/pki|^0123456789|^00010203|^Success$|^Wrong medium type$|^/dev/(null|tty|std)";
 
 static PATTERNS: LazyLock<(RegexSet, Regex)> = LazyLock::new(|| {
     let kinds = RegexSetBuilder::new(KINDS.iter().map(|(_, _, pattern)| pattern)).unicode(false).build();
@@ -88,6 +88,7 @@ pub fn strings(program: &Program, near_start: &[(Address, usize)]) -> Vec<Notabl
         weight,
         users: crate::strings::users(program, string.address..string.address + 1),
     };
+    let is_library = program.library_test();
     let batches = analysis.strings().par_chunks(64 * 1024).flat_map_iter(|strings| {
         // Threads that share a regex contend for its scratch space.
         let (patterns, boilerplate) = PATTERNS.clone();
@@ -107,13 +108,14 @@ pub fn strings(program: &Program, near_start: &[(Address, usize)]) -> Vec<Notabl
     let ranked = batches
         .collect::<Vec<_>>()
         .into_iter()
+        .filter(|found| found.users.is_empty() || !found.users.iter().all(|user| is_library(*user)))
         .sorted_by_cached_key(|found| (Reverse(found.weight), distance(found)));
     for found in ranked.unique_by(|found| found.string.text(image)) {
         if chosen.iter().filter(|other| other.kind == found.kind).count() < MOST_OF_A_KIND {
             chosen.push(found);
         }
     }
-    let first_functions = near_start.iter().filter(|(_, distance)| *distance <= 2);
+    let first_functions = near_start.iter().filter(|(entry, distance)| *distance <= 2 && !is_library(*entry));
     let functions = first_functions.filter_map(|(entry, _)| analysis.function_at(*entry));
     let used = functions.flat_map(|function| analysis.references_of(function));
     let used = used

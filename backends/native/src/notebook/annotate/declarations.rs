@@ -100,13 +100,16 @@ impl Batch<'_> {
         self.also_rename(address, edit)?;
         let is_nameless = self.draft.name(address).is_none()
             && self.program()?.name(address).is_some_and(|name| name.starts_with("sub_"));
-        if is_nameless
-            && prototype
-                .name
-                .is_some_and(|name| name != "f" && regate_program::spelled_address(&name).is_none())
-        {
-            self.notes
-                .push("the name in a prototype renames nothing; add `name` to the edit for that.".into());
+        let is_meant = |name: &String| name != "f" && regate_program::spelled_address(name).is_none();
+        match prototype.name.filter(|name| is_nameless && is_meant(name)) {
+            Some(name) if self.draft.address_of(&name).or_else(|| self.symbol_named(&name)).is_some() => {
+                self.notes.push(format!(
+                    "{} names something else, so {address} keeps its name.",
+                    text::quote(&name)
+                ));
+            }
+            Some(name) => self.rename(address, &name)?,
+            None => {}
         }
         Ok(())
     }

@@ -1,0 +1,84 @@
+//! The changes that any edit brings with it: the compiler picks other registers and stack slots, and reorders.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// How many lines away an instruction may have been moved.
+const REACH: usize = 40;
+/// What stands for each kind of place. Registers keep their width.
+const PLACES: [(&str, &str); 6] = [
+    (r"\[([re]?sp|x29|fp)(, #|[-+])?-?(0x)?[0-9a-f]*\]|\[[re]bp-0x[0-9a-f]+\]|-?\w+\(\$?(sp|r1)\)", "@stack"),
+    (r"\b(r[abcd]x|r[sd]i|rbp|[rxatv]\d+|s[blp]?\d+|sb|sl|ip)\b", "@word"),
+    (r"\b(e[abcd]x|e[sd]i|ebp|r\d+d|w\d+)\b", "@dword"),
+    (r"\b([abcd]x|[sd]i|bp|r\d+w)\b", "@short"),
+    (r"\b([abcd][lh]|[sd]il|bpl|r\d+b)\b", "@byte"),
+    (r"\b([xyz]mm|[qdf])\d+\b", "@vector"),
+];
+const SHUFFLE: &str = r"^(mov(|e|q|[au]ps|dq[au])|m[rv]|(ld|st)[rpw]?|[ls][wd]) ([$, ]|\w+ ptr|@\w+)+$";
+
+static PATTERNS: LazyLock<([Regex; 6], Regex)> = LazyLock::new(|| {
+    let compile = |pattern| Regex::new(pattern).expect("a valid regex");
+    (PLACES.map(|(pattern, _)| compile(pattern)), compile(SHUFFLE))
+});
+
+/// An instruction that only one build has.
+pub struct Change {
+    pub line: usize,
+    pub is_added: bool,
+    pub text: String,
+}
+
+fn outline(text: &str) -> String {
+    let places = PATTERNS.0.iter().zip(PLACES);
+    places.fold(text.into(), |text, (pattern, (_, name))| pattern.replace_all(&text, name).into())
+}
+
+/// The lines that only move a value, or have a twin nearby in the other build. `changes` are in order.
+pub fn lines(changes: &[Change]) -> BTreeSet<usize> {
+    let outlined = changes.iter().map(|change| (change, outline(&change.text)));
+    let (shuffles, others): (Vec<_>, Vec<_>) =
+        outlined.partition(|(_, outline)| PATTERNS.1.is_match(outline));
+    let mut twins = Vec::new();
+    for (index, (first, outline)) in others.iter().enumerate() {
+        let near = others[index + 1..].iter().take_while(|(other, _)| other.line - first.line <= REACH);
+        let alike = near.filter(|(other, its)| other.is_added != first.is_added && its == outline);
+        twins.extend(alike.map(|(other, _)| [first.line, other.line]));
+    }
+    twins.sort_by_key(|[first, second]| second - first);
+    let mut found = BTreeSet::from_iter(shuffles.iter().map(|(change, _)| change.line));
+    for pair in twins {
+        if !pair.iter().any(|line| found.contains(line)) {
+            found.extend(pair);
+        }
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keeps_constants_widths_fields_and_operations() {
+        for (old, new, is_incidental) in [
+            ("and edx, 0x2", "and ecx, 0x2", true),
+            ("cmp byte ptr [rsp+0x18], 0x0", "cmp byte ptr [rsp+0x10], 0x0", true),
+            ("mov [rsp+0x68], rax", "mov r12d, r11d", true),
+            ("ldr w1, [x19, #0x10]", "ldr w2, [x20, #0x10]", true),
+            ("cmp edx, 0x2", "cmp ecx, 0x3", false),
+            ("cmp edx, eax", "cmp rdx, rax", false),
+            ("mov eax, [rbx+0x8]", "mov eax, [rbx+0xc]", false),
+            ("movzx eax, al", "movsx eax, al", false),
+            ("mov dword ptr [rsp], 0x1", "mov dword ptr [rsp], 0x0", false),
+        ] {
+            let change = |line, text: &str| Change { line, is_added: line == 1, text: text.into() };
+            assert_eq!(
+                lines(&[change(0, old), change(1, new)]).len(),
+                2 * usize::from(is_incidental),
+                "{old}"
+            );
+        }
+    }
+}
