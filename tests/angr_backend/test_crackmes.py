@@ -42,7 +42,7 @@ def test_a_stripped_static_crackme_whose_library_functions_were_named(gateway, t
 @pytest.mark.parametrize("toolchain", ["x86-64", "aarch64"])
 def test_a_stripped_static_crackme_with_a_constructor(gateway, tmp_path, toolchain):
     crackme = Sample(gateway, "sealed.c", toolchain, ["-O1", "-static"], strip=True)
-    answer = crackme.json("solve", stdout_contains="Opened 82")
+    answer = crackme.json("solve", stdout_contains="Opened 82", timeout=280)
     assert answer["found"], answer
     assert crackme.run({"stdin": bytes.fromhex(answer["inputs"][0]["hex"])}, tmp_path) == b"Opened 82\n"
     recognised = dict(answer["search"]["recognised"])

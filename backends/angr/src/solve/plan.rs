@@ -155,18 +155,13 @@ fn attempts(arguments: &Arguments) -> Result<Vec<Vec<Value>>> {
 
 fn argument(given: &str, is_call: bool) -> Result<Value> {
     let number = |value: Option<i128>, bits: u32| json!({ "kind": "number", "value": value, "bits": bits });
-    Ok(match (given, integer(given)) {
+    Ok(match (given, regate_kit::number::integer(given).ok()) {
         (UNKNOWN, _) => json!({ "kind": "text", "value": null, "bits": 0 }),
         ("?int" | "?long", _) if !is_call => argument(UNKNOWN, is_call)?,
         ("?int", _) => number(None, 32),
         ("?long", _) => number(None, 64),
-        (_, Some(value)) if is_call => number(Some(value), 0),
+        (_, Some(value)) if is_call && !given.contains('_') => number(Some(value), 0),
         _ if given.contains('\0') => bail!("The argument {} holds a NUL byte.", text::quote(given)),
         _ => json!({ "kind": "text", "value": given.as_bytes(), "bits": 0 }),
     })
-}
-
-fn integer(text: &str) -> Option<i128> {
-    let hex = || u64::from_str_radix(text.strip_prefix("0x")?, 16).ok().map(i128::from);
-    text.parse::<i64>().ok().map(i128::from).or_else(hex)
 }

@@ -27,11 +27,7 @@ fn number(given: &Value) -> Option<i128> {
     let Value::String(text) = given else {
         return given.as_bool().map(i128::from).or_else(|| given.as_number()?.as_i128());
     };
-    let text = text.trim().to_ascii_lowercase();
-    let (sign, digits) = text.strip_prefix('-').map_or((1, &*text), |digits| (-1, digits));
-    let magnitude =
-        digits.strip_prefix("0x").map_or_else(|| digits.parse(), |digits| u64::from_str_radix(digits, 16));
-    Some(sign * i128::from(magnitude.ok()?))
+    regate_kit::number::integer(text).ok().filter(|_| !text.contains('_'))
 }
 
 pub fn integer(program: &Program, given: &Value) -> Result<u64> {

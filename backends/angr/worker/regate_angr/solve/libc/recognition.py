@@ -98,13 +98,15 @@ class Recogniser:
         self.project, self.unexamined = project, set(functions)
         self.files = unbuffer(project) if functions else {}
         self.names: dict[int, str] = {}
-        self.places: dict[str, int] = {}
+        # Where the models are run.
+        self.stage: int = project.loader.extern_object.allocate()
+        self.expected: dict[tuple[str, Probe], Outcome | None] = {}
         self.blank: State = None
 
     def start_from(self, state: State) -> None:
         world = World.of(state)
         typed = Stream.starting(world.shape | {"prefix": list(TYPED)}).end()
-        self.blank = state.copy()
+        self.blank, self.expected = state.copy(), {}
         replace(world, streams={STDIN: typed}, output=()).put(self.blank)
 
     def examine(self, state: State) -> None:
@@ -138,21 +140,17 @@ class Recogniser:
         for probe in probes:
             if (real := self.outcome(address, probe)) is None:
                 return None
-            modelled = {name: self.outcome(self.place_of(name), probe) for name in left}
-            left = [
-                name
-                for name, outcome in modelled.items()
-                if outcome and outcome.as_specified(name) == real.as_specified(name)
-            ]
+            left = [name for name in left if self.modelled(name, probe) == real.as_specified(name)]
             if not left or left[0] in SETTLED_AT_ONCE:
                 break
         return next(iter(left), None)
 
-    def place_of(self, name: str) -> int:
-        if name not in self.places:
-            self.places[name] = self.project.loader.extern_object.allocate()
-            self.project.hook(self.places[name], Model(name, MODELS[name]))
-        return self.places[name]
+    def modelled(self, name: str, probe: Probe) -> Outcome | None:
+        if (name, probe) not in self.expected:
+            self.project.hook(self.stage, Model(name, MODELS[name]), replace=True)
+            outcome = self.outcome(self.stage, probe)
+            self.expected[name, probe] = outcome and outcome.as_specified(name)
+        return self.expected[name, probe]
 
     def outcome(self, address: int, probe: Probe) -> Outcome | None:
         state, buffers = self.blank.copy(), []
