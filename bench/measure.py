@@ -39,7 +39,7 @@ def run_radare2(*command: str | Path) -> str:
 
 def ghidra_java(gateway: Gateway) -> str:
     """The Java that its Ghidra is running on."""
-    return next(child.exe() for child in gateway.descendants("ghidra") if child.name() == "java")
+    return gateway.processes("java", "ghidra")[0].exe()
 
 
 def table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use rayon::prelude::*;
 use regate_analysis::{Disassembler, Function, Origin, Thunk};
 use regate_kit::{Call, Effect, Page, Result, Tool};
 use regate_program::Program;
@@ -30,6 +31,9 @@ struct Arguments {
     sort: Option<Order>,
 }
 
+/// For each function.
+struct CallerCounts(Vec<usize>);
+
 fn functions(native: &Native, call: &Call, Arguments { list, sort }: Arguments) -> Result<Page<FunctionRow>> {
     let program = native.library.program(&list.binary)?;
     // With no decoder, an empty list would pass for an answer.
@@ -50,7 +54,12 @@ fn functions(native: &Native, call: &Call, Arguments { list, sort }: Arguments) 
         None | Some(Order::Address) => {}
         Some(Order::Size) => chosen.sort_by_key(|function| Reverse(function.size)),
         Some(Order::Callers) => {
-            chosen.sort_by_cached_key(|function| Reverse(analysis.callers(function.entry).len()))
+            let (all, count) =
+                (analysis.functions(), |function: &Function| analysis.callers(function.entry).len());
+            let counts = program.memo(|| CallerCounts(all.par_iter().map(count).collect()));
+            chosen.sort_by_cached_key(|function| {
+                Reverse(all.element_offset(function).map(|index| counts.0[index]))
+            })
         }
     }
     let page = Page::of(chosen, list.paging, call.budget(), |function| {

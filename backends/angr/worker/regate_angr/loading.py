@@ -1,5 +1,6 @@
 """Loads a binary at its own addresses."""
 
+import sys
 from typing import Any
 
 import angr
@@ -42,7 +43,14 @@ class Image(cle.Backend):  # type: ignore[misc]
         self.sections = [Mapping(section) for section in layout["sections"]]
 
 
+def skip_search_for_hidden_go_tables() -> None:
+    """It copies the rest of the file at each of thousands of candidates: hours, for a large payload."""
+    if module := sys.modules.get("cle.backends.gopclntab"):
+        vars(module)["_find_pclntab_data_strict"] = lambda *_: ()
+
+
 def load(request: Load) -> angr.Project:
+    skip_search_for_hidden_go_tables()
     if request["layout"] is None:
         options = {"base_addr": request["base"]}
         project = angr.Project(request["path"], main_opts=options, cache_limits=NO_SPILLING)
