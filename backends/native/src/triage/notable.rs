@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use regate_analysis::StringLiteral;
 use regate_image::{Address, SectionKind};
 use regate_program::Program;
-use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
+use regex::bytes::{Regex, RegexBuilder};
 
 const LONGEST: u32 = 4096;
 const MOST_OF_A_KIND: usize = 4;
@@ -63,13 +63,13 @@ const KINDS: &[(&str, u32, &str)] = &[
 /// Licences, toolchains and schemas, which nearly every program names.
 const BOILERPLATE: &str = r"(?i)gnu\.org|w3\.org|schemas\.|translationproject|bugs\.|apache\.org|openssl\.org|go\.dev|golang\.org|rust-lang|digicert|verisign|microsoft\.com/pki|^0123456789|^00010203|^Success$|^Wrong medium type$|^/dev/(null|tty|std)";
 
-static PATTERNS: LazyLock<(RegexSet, Regex)> = LazyLock::new(|| {
-    let kinds = RegexSetBuilder::new(KINDS.iter().map(|(_, _, pattern)| pattern)).unicode(false).build();
-    (
-        kinds.expect("valid regexes"),
-        RegexBuilder::new(BOILERPLATE).unicode(false).build().expect("a valid regex"),
-    )
-});
+fn compile(pattern: &str) -> Regex {
+    RegexBuilder::new(pattern).unicode(false).build().expect("a valid regex")
+}
+
+/// As one `RegexSet` they are slower: its automaton has too many states.
+static PATTERNS: LazyLock<(Vec<Regex>, Regex)> =
+    LazyLock::new(|| (KINDS.iter().map(|(_, _, pattern)| compile(pattern)).collect(), compile(BOILERPLATE)));
 
 #[derive(Clone)]
 pub struct Notable {
@@ -94,7 +94,8 @@ pub fn strings(program: &Program, near_start: &[(Address, usize)]) -> Vec<Notabl
         let (patterns, boilerplate) = PATTERNS.clone();
         strings.iter().filter(|string| string.length <= LONGEST).filter_map(move |string| {
             let text = string.text(image);
-            let (kind, weight, _) = KINDS[patterns.matches(text.as_bytes()).into_iter().next()?];
+            let (kind, weight, _) =
+                KINDS[patterns.iter().position(|pattern| pattern.is_match(text.as_bytes()))?];
             let is_loaders =
                 image.section_at(string.address).is_some_and(|section| section.kind == SectionKind::Metadata);
             (!is_loaders && !boilerplate.is_match(text.as_bytes())).then(|| notable(string, kind, weight))
