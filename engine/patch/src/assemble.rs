@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use regate_image::{Address, Arch};
 
+use crate::encode::guarded;
 use crate::terms::number;
 use crate::{Error, Result, Site};
 
@@ -180,13 +181,9 @@ impl Site<'_> {
     /// Marks the target of a branch as an address, and on x86-64 makes `[0x4010]` relative to `rip`.
     fn with_addresses(&self, statement: &str, resolve: &Resolve) -> Result<String> {
         let Some((mut mnemonic, operands)) = statement.split_once(' ') else { return Ok(statement.into()) };
+        let dialect = if self.target.arch == Arch::X86 { asm_rs::Arch::X86 } else { asm_rs::Arch::X86_64 };
         let is_x86_operand = |text: String| {
-            self.is_x86()
-                && asm_rs::assemble(
-                    &text,
-                    if self.target.arch == Arch::X86 { asm_rs::Arch::X86 } else { asm_rs::Arch::X86_64 },
-                )
-                .is_ok()
+            self.is_x86() && guarded(|| asm_rs::assemble(&text, dialect).is_ok()) == Some(true)
         };
         if operands.contains('=') {
             return Err(Error(format!(

@@ -9,6 +9,11 @@ use crate::{Error, Result, Site};
 
 const MOST_BYTES: usize = 64 << 10;
 
+/// The assembler panics on some operands that it should refuse, such as a register beside a name.
+pub fn guarded<T>(assemble: impl FnOnce() -> T) -> Option<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(assemble)).ok()
+}
+
 fn exact(bytes: Vec<u8>) -> Assembled {
     Assembled { bytes, doubts: Vec::new() }
 }
@@ -166,7 +171,8 @@ impl Site<'_> {
                 );
             }
             let text = format!("{}{statement}", if self.compresses()? { ".option rvc; " } else { "" });
-            let error = match assembler.emit(&text).map(drop).and_then(|()| assembler.finish()) {
+            let outcome = guarded(|| assembler.emit(&text).map(drop).and_then(|()| assembler.finish()));
+            let error = match outcome.ok_or_else(|| refusal(statement, "its operands have no such form"))? {
                 Ok(result) if result.is_empty() => return Err(refusal(statement, "it makes no bytes")),
                 Ok(result) => return Ok(result.into_bytes()),
                 Err(AsmError::Multiple { mut errors }) if !errors.is_empty() => errors.remove(0),

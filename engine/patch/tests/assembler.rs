@@ -234,6 +234,7 @@ fn a_refusal_names_its_cause() {
     for (outcome, message) in [
         (site.assemble("nop; frob eax", &resolve).map(|made| made.bytes), "`frob eax`: unknown mnemonic"),
         (site.assemble("movsxd [rax]", &resolve).map(|made| made.bytes), "movsxd [rax]"),
+        (site.assemble("lea rdi, [r15 Main]", &resolve).map(|made| made.bytes), "have no such form"),
         (site.assemble("call missing", &resolve).map(|made| made.bytes), "no missing"),
         (site.assemble(" // nothing", &resolve).map(|made| made.bytes), "holds no instruction"),
         (site.assemble(".fill 100000000, 1, 0", &resolve).map(|made| made.bytes), "limit"),

@@ -25,7 +25,7 @@ use crate::{Body, Definition, Error, MAX_NESTING, Prototype, Result, Type, Types
 
 pub use constant::Value;
 
-/// System headers need under a fifth of this.
+/// Enough for `windows.h`.
 const EFFORT_FOR_TOKEN: usize = 256;
 const LEAST_EFFORT: usize = 1 << 22;
 /// What a part of a type costs, where a look at a token costs 1.
