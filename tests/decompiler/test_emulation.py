@@ -193,3 +193,10 @@ def test_recovers_a_windows_programs_settings(gateway, toolchain):
 def address_of(toolchain, name):
     addresses = symbols(build("configured.c", toolchain, ["-O1"]))
     return addresses.get(name) or addresses[f"_{name}"]
+
+
+def test_a_cxx_static_is_initialised(gateway):
+    binary = gateway.add(build("turnstile.cpp", flags=["-O1"]))
+    assert gateway.json("native__emulate", binary=binary, at="first_gate", args=[12])["result"][
+        "value"
+    ] == hex(12)

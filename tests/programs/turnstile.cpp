@@ -10,6 +10,12 @@ static std::string scramble(std::string text) {
 
 static const std::string word_key = scramble("pfpbnf");
 
+// The emulator calls this one.
+extern "C" int first_gate(int gate) {
+    static int first = gate;
+    return first;
+}
+
 static bool fits(const std::string &line) {
     if (line.size() != 9 || line.substr(0, 4) != "key-" || line.find('!') != 8) return false;
     std::string shifted;

@@ -30,6 +30,8 @@ impl Machine<'_> {
                 self.library_handle(name, a)?
             }
             "GetProcAddress" | "dlsym" => self.look_up(b)?,
+            "__cxa_guard_acquire" => (self.bytes(a, 1)? == [0]).into(),
+            "__cxa_guard_release" => self.fill(a, 1, 1).map(|()| 0)?,
             "htons" | "ntohs" if !self.convention.big_endian => (a as u16).swap_bytes().into(),
             "htonl" | "ntohl" if !self.convention.big_endian => (a as u32).swap_bytes().into(),
             "IsDebuggerPresent"

@@ -229,7 +229,11 @@ impl fmt::Display for Emulated {
             writeln!(f, "{ending} {value} {meaning}{float} after {steps}.")?;
         }
         let constructors = self.constructors.iter().map(|Constructor { name, stopped }| match stopped {
-            Some(reason) => format!("{name} (undone, as {})", text::one_line(reason)),
+            // Without its advice.
+            Some(reason) => format!(
+                "{name} (undone, as {})",
+                text::one_line(reason.split(';').next().unwrap_or_default())
+            ),
             None => name.clone(),
         });
         if !self.constructors.is_empty() {
