@@ -88,3 +88,15 @@ fn a_beacon_object_file_has_its_imports_and_their_libraries() {
         assert_eq!(load(program.bytes(), &as_code, None).unwrap().kind, Kind::Firmware);
     }
 }
+
+#[test]
+fn a_negative_distance_to_the_global_pointer_wraps() {
+    let image = open(&linkage("mips").flags(&["-c", "-fPIC"]));
+    // The `addiu gp, gp, %lo(_gp_disp)` of `main`, with an addend that leads to just before it.
+    let mut places = (0..8).map(|index| named(&image, "main") + 4 * index);
+    let place = places.find(|place| image.read_uint(*place, 2) == Some(0x279c)).unwrap();
+    let addend = (place.offset(-1) - image.global_pointer().unwrap()) as u16;
+    let mut bytes = image.file().to_vec();
+    bytes[image.file_offset(place + 2).unwrap() as usize..][..2].copy_from_slice(&addend.to_be_bytes());
+    assert_eq!(open_bytes(Arc::new(bytes)).read_uint(place + 2, 2), Some(3));
+}

@@ -181,7 +181,7 @@ impl Linker<'_> {
         let value = match rule.base {
             // MIPS's `_gp_disp` is the distance from the function's first instruction to `gp`.
             Base::Zero if name.starts_with(b"_gp_disp\0") => {
-                subject - place + if rule.field.is_high() { 0 } else { 4 }
+                (subject + if rule.field.is_high() { 0 } else { 4 }) - place
             }
             Base::Zero => subject.0,
             Base::Place => subject - place,
