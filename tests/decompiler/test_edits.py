@@ -163,3 +163,23 @@ def has_input(process):
         return bool(select.select([pipe], [], [], 0)[0])
     finally:
         os.close(pipe)
+
+
+def test_an_edit_stays_with_its_variable_when_the_names_shift(gateway, request):
+    binary = request.node.name
+    (gateway.workspace / binary).write_bytes(build("passing.c", "x86-64", ["-O2"]).read_bytes() + b"edited")
+
+    def result_of(callee):
+        return re.search(rf"(\w+) = (\(.*\))?{callee}\(", code(gateway, binary, "main"))[1]
+
+    before = result_of("scale_twice")
+    retype = {"op": "prototype", "at": "scale_twice", "type": "float f(double x)"}
+    annotate(gateway, binary, retype)
+    assert result_of("scale_twice") != before
+    gateway.text("native__history", binary=binary, action="undo")
+
+    edit = {"op": "variable", "at": "main", "engine": "native"}
+    annotate(gateway, binary, retype, edit | {"variable": before, "name": "scaled"})
+    assert result_of("scale_twice") == "scaled"
+    annotate(gateway, binary, edit | {"variable": "scaled", "remove": True})
+    assert "scaled" not in code(gateway, binary, "main")

@@ -9,11 +9,11 @@ use regate_kit::{Call, Result, anyhow, bail};
 use serde_json::json;
 use tokio::sync::watch;
 
-use crate::Ghidra;
 use crate::jvm::Jvm;
 use crate::open::Need;
 use crate::store::{PACKED, Record, Summary};
 use crate::subject::Subject;
+use crate::{Ghidra, seed};
 
 /// After the time limit, for an analyzer to notice it and for the program to be saved.
 const GRACE: Duration = Duration::from_secs(120);
@@ -132,6 +132,7 @@ impl Ghidra {
         let handover = jvm.handover()?;
         let mut request = subject.import_request(self, &handover)?;
         request["output"] = json!(handover.path(PACKED));
+        request["briefing"] = json!(subject.guide().map(seed::briefing));
         request["job"] = job.number.into();
         request["seconds"] = self.analysis_timeout.as_secs().into();
         let (deadline, started) =

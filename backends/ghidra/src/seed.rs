@@ -1,33 +1,61 @@
-//! One function as the native engine sees it, for Ghidra to use where it has not analysed.
+//! What the native engine tells Ghidra about a program.
 
-use regate_analysis::{Encoding, Function, ReferenceKind};
+use itertools::Itertools;
+use regate_analysis::{Encoding, Function, ReferenceKind, Thunk};
+use regate_decompiler::{is_resolver, is_stack_probe, is_standard_member, literal_at};
 use regate_image::{Address, Arch};
 use regate_program::Program;
 use serde_json::{Value, json};
 
-/// The function that holds `address`, with what it calls and the strings that it uses.
+/// What Ghidra's own analysis gets wrong. Functions and references it finds for itself, as a second opinion.
+pub fn briefing(program: &Program) -> Value {
+    let analysis = program.analysis();
+    let functions = || analysis.functions().iter();
+    let unusual = functions().filter(|function| {
+        function.thunk.is_none() && (function.no_return || call_fixup(program, function).is_some())
+    });
+    let run_time_stubs = functions().filter(
+        |function| matches!(function.thunk, Some(Thunk::Function(target)) if is_resolver(program.image(), target)),
+    );
+    let never_returning =
+        functions().filter(|function| function.no_return).filter_map(|stub| program.import(stub.entry));
+    let members = program.image().imports().iter().filter(|import| is_standard_member(&import.name));
+    let taken = analysis.references().iter().filter(|reference| reference.kind == ReferenceKind::Address);
+    json!({
+        "unusual": Vec::from_iter(unusual.map(|function| describe(program, function, false))),
+        "no_return_imports": Vec::from_iter(never_returning.map(|import| &import.name)),
+        "member_imports": Vec::from_iter(members.map(|import| &import.name)),
+        "run_time_stubs": Vec::from_iter(run_time_stubs.map(|stub| stub.entry)),
+        "strings": strings(program, taken.map(|reference| reference.to).sorted_unstable().dedup()),
+    })
+}
+
+/// For where Ghidra has not analysed: the function that holds `address`, with its callees and strings.
 pub fn around(program: &Program, address: Address) -> Option<Value> {
     let analysis = program.analysis();
     let function = program.function_around(address)?;
     let references = || analysis.references_of(function);
     let pointed_at =
         references().filter(|reference| reference.kind != ReferenceKind::Jump).map(|reference| reference.to);
-    let mut others = Vec::from_iter(pointed_at.filter(|target| *target != function.entry));
-    others.sort();
-    others.dedup();
+    let others =
+        pointed_at.filter(|target| *target != function.entry).sorted_unstable().dedup().collect_vec();
     let callees = others.iter().filter_map(|target| analysis.function_at(*target));
-    let strings = others
-        .iter()
-        .filter(|target| !program.image().is_code(**target))
-        .filter_map(|target| analysis.string_at(*target));
     let is_tail_call = |kind| kind == ReferenceKind::TailCall && function.thunk.is_none();
     Some(json!({
         "function": describe(program, function, true),
         // Of the callees, Ghidra looks only into stubs.
         "callees": Vec::from_iter(callees.map(|callee| describe(program, callee, callee.thunk.is_some()))),
         "tail_calls": Vec::from_iter(references().filter(|reference| is_tail_call(reference.kind)).map(|reference| reference.from)),
-        "strings": Vec::from_iter(strings.map(|string| json!({ "address": string.address, "wide": string.encoding == Encoding::Utf16 }))),
+        "strings": strings(program, others.iter().copied()),
     }))
+}
+
+fn strings(program: &Program, targets: impl Iterator<Item = Address>) -> Vec<Value> {
+    let data = targets.filter(|target| !program.image().is_code(*target));
+    let found = data.filter_map(|target| literal_at(program.image(), program.analysis(), target));
+    found
+        .map(|string| json!({ "address": string.address, "wide": string.encoding == Encoding::Utf16 }))
+        .collect()
 }
 
 fn describe(program: &Program, function: &Function, with_body: bool) -> Value {
@@ -42,8 +70,12 @@ fn describe(program: &Program, function: &Function, with_body: bool) -> Value {
     })
 }
 
-/// Ghidra's name for what a call does to `mov register, [esp]; ret`, by which 32-bit x86 code finds itself.
+/// Ghidra's name for what a call to one of the compiler's helpers does.
 fn call_fixup(program: &Program, function: &Function) -> Option<&'static str> {
+    if program.image().target.arch == Arch::X86_64 && is_stack_probe(program.image(), function.entry) {
+        return Some("alloca_probe");
+    }
+    // By `mov register, [esp]; ret`, 32-bit code finds itself.
     let image = Some(program.image()).filter(|image| image.target.arch == Arch::X86)?;
     let [0x8b, operands, 0x24, 0xc3, ..] = image.bytes_at(function.entry) else { return None };
     Some(match operands {

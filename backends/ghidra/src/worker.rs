@@ -19,9 +19,9 @@ macro_rules! sources {
 }
 
 const SOURCES: &[(&str, &str)] = sources!(
-    Addresses Analysis Api ApiSource Bytes Channel Code Convention Decompilation Decompilers Edits Emulation
-    Fields Importer Library Listings Log Machine Names Overlay Programs References Refusal Request Script Seeds
-    Server Session SharedFile Signatures Storage TypeListing Types Variables Worker
+    Addresses Analysis Api ApiSource Briefing Bytes Channel Code Convention Decompilation Decompilers Edits
+    Emulation Fields Importer Library Listings Log Machine Names Overlay Parameters Programs References Refusal
+    Request Script Seeds Server Session SharedFile Signatures Storage TypeListing Types Variables Worker
 );
 
 /// The worker as a Ghidra module, compiled once for each version of it and of Ghidra.

@@ -1,5 +1,7 @@
 //! Which of Ghidra's specifications describe a program.
 
+use std::ops::Range;
+
 use regate_image::{Abi, Arch, Convention, Endian, Image, SymbolSource};
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +19,8 @@ pub struct Language {
 
 /// Replaces a call that only checks something, and keeps every register.
 pub(crate) const SKIP: &str = "regate_skip";
+/// Starts the name of what replaces a call that loads an x86 register with the return address.
+pub(crate) const OWN_ADDRESS: &str = "regate_own_address_";
 const X86_REGISTERS: [&str; 8] = ["EAX", "ECX", "EDX", "EBX", "ESP", "EBP", "ESI", "EDI"];
 
 impl Language {
@@ -59,6 +63,41 @@ impl Language {
         self.convention.word
     }
 
+    /// The registers for integer arguments, for floats, and for what is passed outside the convention.
+    pub(crate) fn passing_registers(&self) -> (Vec<String>, Vec<String>, Vec<String>) {
+        let numbered =
+            |prefix: &str, numbers: Range<u8>| Vec::from_iter(numbers.map(|n| format!("{prefix}{n}")));
+        let listed = |names: &str| Vec::from_iter(names.split_whitespace().map(String::from));
+        let (floats, others) = match self.processor.trim_end_matches(".pspec") {
+            "x86" if self.compiler.contains("golang") => (Vec::new(), ""),
+            "x86" => return (listed("EAX EDX ECX"), Vec::new(), Vec::new()),
+            "x86-64" => (numbered("XMM", 0..if self.windows { 4 } else { 8 }), ""),
+            "AARCH64" => (numbered("q", 0..8), "x8"),
+            "ARMt" => (numbered("d", 0..8), ""),
+            "mips32" | "mips64" => (numbered("f", 12..20), ""),
+            "ppc_32" | "ppc_64" => (numbered("f", 1..9), ""),
+            _ => (numbered("fa", 0..8), ""),
+        };
+        (self.convention.arguments.clone(), floats, listed(others))
+    }
+
+    /// Which of so many integer registers a calling convention fills, in order.
+    pub(crate) fn integer_places(&self, model: &str, registers: usize) -> Vec<usize> {
+        let count = match model {
+            _ if !self.convention.arguments.is_empty() || registers == 0 => registers,
+            "__thiscall" if self.windows => return vec![2],
+            "__fastcall" if self.windows => return vec![2, 1],
+            _ => model.strip_prefix("__regparm").and_then(|count| count.parse().ok()).unwrap_or(0),
+        };
+        (0..count.min(registers)).collect()
+    }
+
+    /// Whether each float takes the next float register, and no integer's place.
+    pub(crate) fn floats_stand_apart(&self) -> bool {
+        let processor = self.processor.trim_end_matches(".pspec");
+        matches!(processor, "AARCH64" | "RV32GC" | "RV64GC") || (processor == "x86-64" && !self.windows)
+    }
+
     /// The processor's and the compiler's specifications.
     pub(crate) fn specs(&self) -> String {
         let end = "</compiler_spec>";
@@ -74,6 +113,19 @@ impl Language {
         if self.sla.starts_with("AARCH64") {
             // Without this, the decompiler takes x0 after a call for the argument that it was before.
             spec = spec.replace("<output>", r#"<output killedbycall="true">"#);
+        }
+        if self.compiler == "x86win.cspec" {
+            // MinGW passes the arguments of static functions as GCC does on Linux.
+            let gcc = text("x86gcc.cspec");
+            let start = |model| gcc.find(&format!(r#"<prototype name="{model}""#)).unwrap_or_default();
+            let models =
+                String::from_iter((1..=3).map(|count| format!(r#"<model name="__regparm{count}"/>"#)));
+            spec = spec
+                .replace(
+                    "<resolveprototype",
+                    &format!("{}<resolveprototype", &gcc[start("__regparm3")..start("syscall")]),
+                )
+                .replace("</resolveprototype>", &format!("{models}</resolveprototype>"));
         }
         if self.convention.stacks_variadics {
             spec = spec.replacen(
@@ -122,9 +174,8 @@ impl Language {
     }
 }
 
-/// Replaces a call that loads the x86 register of this number with the return address.
 pub(crate) fn own_address(register: u8) -> String {
-    format!("regate_own_address_{register}")
+    format!("{OWN_ADDRESS}{register}")
 }
 
 /// RISC-V's convention up to the end of its outputs. Ghidra's knows neither floats nor the stack.

@@ -12,7 +12,10 @@ pub mod protocol;
 mod types;
 pub mod worker;
 
-pub use feed::{Facts, Feed, Notes, VariableEdit, library_arity};
+pub use feed::{
+    Facts, Feed, Notes, VariableEdit, is_resolver, is_stack_probe, is_standard_member, library_arity,
+    literal_at,
+};
 pub use language::Language;
 pub use listing::{Argument, CallSite, Decompiled, Line};
 pub use regate_emulator as emulator;

@@ -33,6 +33,8 @@ pub struct CallSite {
 pub struct Decompiled {
     pub lines: Vec<Line>,
     pub calls: Vec<CallSite>,
+    /// The name of each variable whose name may not last, and its key in the notebook.
+    pub keys: Vec<(String, String)>,
     /// The SSA form, and the same as text.
     pub ssa: Option<(Ssa, Vec<Line>)>,
 }

@@ -48,6 +48,8 @@ pub struct Job {
     pub(crate) ranges: Vec<Range<u64>>,
     pub(crate) registers: Vec<(String, u64)>,
     pub(crate) calls: Vec<Call>,
+    /// A few calls of it: the caller, the instruction, and whether that is Thumb code.
+    pub(crate) callers: Vec<(u64, u64, bool)>,
     pub(crate) hints: Vec<Hint>,
     /// What its code refers to, sorted.
     pub(crate) references: Vec<u64>,
@@ -59,6 +61,7 @@ pub struct Job {
     /// Each indirect jump whose targets the analysis knows.
     pub(crate) switches: Vec<(u64, Vec<u64>)>,
     pub(crate) locals: Vec<Local>,
+    /// By the variable's key in the notebook.
     pub(crate) renames: Vec<(String, String)>,
     pub(crate) retypes: Vec<(String, Type)>,
 }

@@ -1,5 +1,6 @@
 //! Builds Ghidra's decompiler, our shim and the processor specifications.
 
+mod hooks;
 mod native;
 mod specs;
 mod upstream;
@@ -25,7 +26,8 @@ fn build(out: &std::path::Path) -> String {
     let upstream = upstream::locate();
     // What is already in this folder is reused, so that editing the shim compiles only the shim.
     let mut recipe = DefaultHasher::new();
-    (&upstream.decompiler, &upstream.processors, include_str!("native.rs")).hash(&mut recipe);
+    (&upstream.decompiler, &upstream.processors, include_str!("native.rs"), include_str!("hooks.rs"))
+        .hash(&mut recipe);
     let out = out.join(format!("{:x}", recipe.finish()));
     Toolchain::new(&upstream.decompiler, &out, &variable("TARGET")).library();
     let compiler = Toolchain::new(&upstream.decompiler, &out, &variable("HOST")).sleigh_compiler();

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use crate::{in_parallel, run};
+use crate::{hooks, in_parallel, run};
 
 // Each string is one translation unit: Ghidra's headers take longer to compile than most of its
 // files. Generated parsers share their names, so they stand alone. The slowest come first.
@@ -74,7 +74,8 @@ impl<'a> Toolchain<'a> {
         let folder = self.source.join(if suffix == "c" { "zlib" } else { "cpp" });
         let write = |group: &&str| {
             let files: Vec<_> = group.split_whitespace().collect();
-            let include = |file| format!("#include \"{}/{file}.{suffix}\"\n", folder.display());
+            let source = |file| hooks::apply(&folder, &format!("{file}.{suffix}"), &self.out);
+            let include = |file| format!("#include \"{}\"\n", source(file).display());
             let name = format!("unit_{}.cc", files[0]);
             fs::write(self.out.join(&name), files.iter().map(include).collect::<String>()).expect("OUT_DIR");
             name

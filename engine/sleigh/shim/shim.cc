@@ -1,5 +1,7 @@
 // The C interface to Ghidra's decompiler. It decides nothing: src/lib.rs says what the XML means.
 
+#include "aliases.hh"
+#include "guards.hh"
 #include "inject_sleigh.hh"
 #include "lifter.hh"
 #include "output.hh"
@@ -57,8 +59,15 @@ class Engine : public Architecture {
   }
 
   void analyze(Funcdata &function) {
-    allacts.getCurrent()->reset(function);
-    allacts.getCurrent()->perform(function);
+    for (guards.inFull.clear();; clearAnalysis(&function)) {
+      try {
+        allacts.getCurrent()->reset(function);
+        allacts.getCurrent()->perform(function);
+        return;
+      } catch (LateAccess &late) {
+        guards.inFull.insert(late.space);
+      }
+    }
   }
 
   void instruct(Funcdata &function, const Element *order) {
@@ -79,6 +88,13 @@ class Engine : public Architecture {
       vector<Address> targets;
       for (const Element *target : order->getChildren()) targets.push_back(at(number(target, "at")));
       function.installJumpTable(at(number(order, "at")))->setOverride(targets, Address(), 0, 0);
+    } else if (kind == "result") {
+      FuncProto &own = function.getFuncProto();
+      vector<ParameterPieces> places;
+      defaultfp->assignParameterStorage({defaultfp, "", typeIn(this, order), {}, {}, -1}, places, false);
+      own.setOutput(places.front());
+      own.setOutputLock(true);
+      own.setModelLock(false);
     } else if (kind == "local") {
       Scope *scope = function.getScopeLocal();
       Address slot(getStackSpace(), getStackSpace()->wrapOffset(number(order, "offset")));

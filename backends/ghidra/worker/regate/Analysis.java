@@ -43,11 +43,11 @@ final class Analysis {
         try {
             var clock = request.startClock();
             if (!GhidraProgramUtilities.isAnalyzed(program)) {
-                program.withTransaction("Analysis", () -> analyse(program, request.monitor));
+                program.withTransaction("Analysis", () -> analyse(program, request));
             }
             clock.cancel(false);
             program.saveToPackedFile(new File(request.text("output")), TaskMonitor.DUMMY);
-            return summary(program, !request.monitor.isCancelled());
+            return summary(program, GhidraProgramUtilities.isAnalyzed(program));
         } finally {
             program.release(Storage.CONSUMER);
         }
@@ -61,16 +61,21 @@ final class Analysis {
                 "compiler", program.getCompilerSpec().getCompilerSpecID().toString());
     }
 
-    private static void analyse(Program program, TaskMonitor monitor) {
+    private static void analyse(Program program, Request request) throws Exception {
+        TaskMonitor monitor = request.monitor;
+        Briefing briefing = new Briefing(program, request.has("briefing") ? request.object("briefing") : Fields.record());
         if (PeLoader.PE_NAME.equals(program.getExecutableFormat())) {
             prepareScripts();
         }
         AutoAnalysisManager manager = AutoAnalysisManager.getAnalysisManager(program);
         manager.initializeOptions();
+        briefing.beforeAnalysis();
         manager.reAnalyzeAll(null);
         manager.startAnalysis(monitor, false);
         if (!monitor.isCancelled()) {
             GhidraProgramUtilities.markProgramAnalyzed(program);
+            briefing.afterAnalysis();
+            Parameters.settle(program, monitor);
         }
     }
 

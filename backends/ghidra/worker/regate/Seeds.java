@@ -12,6 +12,8 @@ import ghidra.program.model.address.AddressSet;
 import ghidra.program.model.address.AddressSetView;
 import ghidra.program.model.address.AddressSpace;
 import ghidra.program.model.data.DataType;
+import ghidra.program.model.data.DataUtilities;
+import ghidra.program.model.data.DataUtilities.ClearDataMode;
 import ghidra.program.model.data.TerminatedStringDataType;
 import ghidra.program.model.data.TerminatedUnicodeDataType;
 import ghidra.program.model.lang.Register;
@@ -78,13 +80,25 @@ final class Seeds {
             }
         }
         for (Fields string : seed.objects("strings")) {
-            DataType type =
-                    string.flag("wide") ? TerminatedUnicodeDataType.dataType : TerminatedStringDataType.dataType;
-            try {
-                session.program.getListing().createData(session.address(string), type);
-            } catch (CodeUnitInsertionException occupied) {
-                // What the loader or the notebook put there is better.
-            }
+            defineString(session.program, session.address(string), string.flag("wide"));
+        }
+    }
+
+    static void defineString(Program program, Address address, boolean wide) {
+        DataType type = wide ? TerminatedUnicodeDataType.dataType : TerminatedStringDataType.dataType;
+        try {
+            DataUtilities.createData(program, address, type, -1, ClearDataMode.CLEAR_ALL_UNDEFINED_CONFLICT_DATA);
+        } catch (CodeUnitInsertionException occupied) {
+            // What the loader, the analysis or the notebook put there is better.
+        }
+    }
+
+    static void markUnusual(Function function, Fields seed) {
+        if (seed.has("fixup")) {
+            function.setCallFixup(seed.text("fixup"));
+        }
+        if (seed.flag("no_return")) {
+            function.setNoReturn(true);
         }
     }
 
@@ -143,12 +157,7 @@ final class Seeds {
         if (seed.has("import") && !function.isThunk()) {
             function.setThunkedFunction(imported(program, seed.text("import")));
         }
-        if (seed.has("fixup")) {
-            function.setCallFixup(seed.text("fixup"));
-        }
-        if (seed.flag("no_return")) {
-            function.setNoReturn(true);
-        }
+        markUnusual(function, seed);
         demangle(function.isThunk() ? function.getThunkedFunction(true) : function, monitor);
     }
 

@@ -1,7 +1,7 @@
 //! How a function is called.
 
 use regate_analysis::{Disassembler, FlowKind, Function, Thunk};
-use regate_image::{Abi, Address, Arch, EntryKind, Import, demangle_short};
+use regate_image::{Abi, Address, Arch, EntryKind, Image, Import, demangle_short};
 
 use super::places::tame;
 use super::{Feed, mangled};
@@ -13,6 +13,18 @@ use crate::types::Prototype;
 const MOST_THUNKS: usize = 4;
 /// How MinGW's stack probe begins, in 64 and 32 bits.
 const STACK_PROBES: [&[u8]; 2] = [b"\x51\x50\x48\x3d\x00\x10\x00\x00", b"\x51\x50\x3d\x00\x10\x00\x00"];
+
+pub fn is_stack_probe(image: &Image, entry: Address) -> bool {
+    matches!(image.target.arch, Arch::X86 | Arch::X86_64)
+        && STACK_PROBES.iter().any(|probe| image.bytes_at(entry).starts_with(probe))
+}
+
+/// Whether the function only picks, at run time, the code that calls really lead to.
+pub fn is_resolver(image: &Image, entry: Address) -> bool {
+    let points = image.entry_points();
+    let first = points.get(points.partition_point(|point| point.address < entry));
+    first.is_some_and(|point| point.address == entry && point.kind == EntryKind::IfuncResolver)
+}
 
 impl Feed<'_> {
     pub(super) fn callee(&self, address: Address) -> Option<Symbol> {
@@ -130,14 +142,6 @@ impl Feed<'_> {
             && symbols.first().is_none_or(|symbol| symbol.name == "main");
         let prototype = (self.facts.debug.functions.get(&entry).map(|function| function.prototype.clone()))
             .or_else(|| Some(standard.clone().or_else(|| library.function("main").filter(|_| is_main))?.1.0));
-        let mut entries = image
-            .entry_points()
-            .iter()
-            .skip(image.entry_points().partition_point(|point| point.address < entry));
-        // It only picks the code that calls really lead to.
-        let is_resolver = entries
-            .next()
-            .is_some_and(|point| point.address == entry && point.kind == EntryKind::IfuncResolver);
         let named_fixup = || self.facts.language.fixup_for(&self.notes.name(entry)?).map(String::from);
         Callee {
             prototype,
@@ -149,7 +153,7 @@ impl Feed<'_> {
                 .unwrap_or(0),
             pops: self.pops(function),
             fixup: self.recognized_helper(entry).or_else(named_fixup),
-            has_code: !is_resolver,
+            has_code: !is_resolver(image, entry),
             ..Callee::default()
         }
     }
@@ -160,9 +164,7 @@ impl Feed<'_> {
             (Arch::X86, [0x8b, operands, 0x24, 0xc3, ..]) if operands & 0xc7 == 4 => {
                 Some(own_address(operands >> 3))
             }
-            (Arch::X86 | Arch::X86_64, code) if STACK_PROBES.iter().any(|probe| code.starts_with(probe)) => {
-                Some(SKIP.into())
-            }
+            _ if is_stack_probe(self.image, entry) => Some(SKIP.into()),
             // MSVC's check of the stack cookie: a comparison with it, and on 64 bits a look at its top.
             (
                 Arch::X86,

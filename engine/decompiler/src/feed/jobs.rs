@@ -5,12 +5,13 @@ use regate_analysis::{Disassembler, FlowKind, Function, Reference, ReferenceKind
 use regate_emulator::{Floats, Run, SCRATCH_SIZE, Start};
 use regate_image::{Abi, Address, Arch, Kind};
 
-use super::Feed;
 use super::places::tame;
+use super::{Feed, literal_at};
 use crate::protocol::{Call, Hint, Job, Task};
 use crate::types::Type;
 
 const MOST_PARTS: usize = 16;
+const MOST_CALLERS: usize = 4;
 
 fn ranges(function: &Function) -> Vec<std::ops::Range<u64>> {
     function.ranges.iter().map(|range| range.start.0..range.end.0).collect()
@@ -61,6 +62,7 @@ impl Feed<'_> {
             ranges: parts.iter().flat_map(|part| ranges(part)).collect(),
             registers: self.registers(function),
             calls: self.calls(function),
+            callers: self.callers(function),
             hints: parts.iter().flat_map(|part| self.hints(part)).collect(),
             references: references.map(|address| address.0).sorted_unstable().dedup().collect(),
             references_are_complete: matches!(image.target.arch, Arch::X86_64 | Arch::Aarch64)
@@ -143,6 +145,17 @@ impl Feed<'_> {
         calls.dedup_by(|a, b| a.from == b.from).map(call).collect()
     }
 
+    fn callers(&self, function: &Function) -> Vec<(u64, u64, bool)> {
+        let calls =
+            self.analysis.references_to(function.entry).filter(|found| found.kind == ReferenceKind::Call);
+        let returning = calls.filter(|found| !self.analysis.is_dead_end(found.from));
+        let sites = returning.filter_map(|found| {
+            let caller = self.analysis.function_containing(found.from)?;
+            Some((caller.entry.0, found.from.0, caller.thumb))
+        });
+        sites.take(MOST_CALLERS).collect()
+    }
+
     fn likely_formats(&self, references: &[Reference]) -> Vec<(u64, u64)> {
         let (mut formats, mut candidate) = (Vec::new(), None);
         for found in references {
@@ -152,7 +165,7 @@ impl Feed<'_> {
                 formats.extend(
                     candidate.take_if(|_| !translates).map(|format: Address| (found.from.0, format.0)),
                 );
-            } else if let Some(string) = self.analysis.string_at(found.to) {
+            } else if let Some(string) = literal_at(self.image, self.analysis, found.to) {
                 let has_marks = self.image.bytes_in(string.range()).contains(&b'%');
                 if has_marks || candidate.is_none() {
                     candidate = Some(found.to);

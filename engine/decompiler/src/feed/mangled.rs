@@ -38,7 +38,24 @@ pub fn least_arguments(symbol: &str) -> usize {
             && names.short.rsplit_once("::").is_some_and(|(class, method)| {
                 class.contains(method.trim_start_matches('~').split('<').next().unwrap_or_default())
             });
-    parameters.iter().filter(is_word).count() + usize::from(is_structor || symbol.starts_with("_ZNK"))
+    parameters.iter().filter(is_word).count()
+        + usize::from(is_structor || symbol.starts_with("_ZNK") || is_standard_member(symbol))
+}
+
+/// Whether it is a member of one of libstdc++'s class templates, and not static.
+pub fn is_standard_member(symbol: &str) -> bool {
+    let name =
+        ["_ZNS", "_ZNKS"].iter().any(|start| symbol.starts_with(start)).then(|| demangle(symbol)).flatten();
+    name.is_some_and(|name| {
+        name.short.rsplit_once("::").is_some_and(|(class, method)| {
+            let is_instance = class.ends_with('>')
+                || ["_ZNSs", "_ZNSi", "_ZNSo"].iter().any(|start| symbol.starts_with(start));
+            let has_objects = ["string", "stream", "filebuf", "basic_ios"]
+                .iter()
+                .any(|kind| class.split('<').next().is_some_and(|name| name.contains(kind)));
+            is_instance && has_objects && !method.starts_with("_S_") && !method.starts_with("__")
+        })
+    })
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 mod callees;
 mod dwarf;
 mod jobs;
+mod literals;
 mod mangled;
 mod places;
 mod prototypes;
@@ -19,6 +20,9 @@ use regate_image::{Address, Format, Image, Import, SectionKind};
 use crate::Language;
 use crate::protocol::{Answer, Place, Question};
 use crate::types::Definition;
+pub use callees::{is_resolver, is_stack_probe};
+pub use literals::literal_at;
+pub use mangled::is_standard_member;
 
 /// A worker asks for no more; one that does has been subverted.
 const LONGEST_READ: u64 = 1 << 20;

@@ -3,7 +3,7 @@
 use regate_analysis::{Encoding, ReferenceKind, StringLiteral};
 use regate_image::{Address, Arch, Format, SectionKind, SymbolKind as FileSymbolKind};
 
-use super::Feed;
+use super::{Feed, literal_at};
 use crate::protocol::{Place, Symbol, SymbolKind};
 use crate::types::{Class, Type};
 
@@ -17,7 +17,6 @@ const LONGEST_NAMED_TEXT: u64 = 80;
 const WIDEST_ACCESS: u64 = 16;
 const HEADERS_SIZE: u64 = 0x1000;
 const FILE_HEADER_SIZE: u64 = 0x40;
-const SHORT_TEXT: usize = 3;
 const TEXT_IN_NAME: usize = 24;
 
 /// Keeps a name short and on its line. Template arguments go first, because the end of a name says most.
@@ -104,9 +103,7 @@ impl Feed<'_> {
                     && symbol.size <= (u64::from(string.length) + 2).min(LONGEST_NAMED_TEXT)
             })
         };
-        if let Some(string) =
-            self.analysis.string_at(address).or_else(|| self.short_string(address)).filter(fills_symbol)
-        {
+        if let Some(string) = literal_at(self.image, self.analysis, address).filter(fills_symbol) {
             return Some(self.string(string));
         }
         if let Some(symbol) = sized {
@@ -129,27 +126,6 @@ impl Feed<'_> {
             let next = self.analysis.references_into(address + 1..address + WIDEST_ACCESS).next();
             self.variable(address, SymbolKind::Unsized(next.map_or(WIDEST_ACCESS, |next| next.to - address)))
         })
-    }
-
-    /// Text such as `"r"`, which is too short to find by looking. Code takes its address, and no zeros pad it as they
-    /// would a number.
-    fn short_string(&self, address: Address) -> Option<StringLiteral> {
-        let bytes = self.image.bytes_at(address);
-        let length = bytes
-            .iter()
-            .take(SHORT_TEXT + 1)
-            .take_while(|byte| byte.is_ascii_graphic() || b" \t\r\n".contains(byte))
-            .count();
-        let is_taken = |at| self.analysis.references_to(at).any(|found| found.kind == ReferenceKind::Address);
-        let is_packed = *bytes.get(length + 1)? != 0 || is_taken(address + length as u64 + 1);
-        let is_read = self.analysis.references_to(address).any(|found| found.kind == ReferenceKind::Read);
-        let is_text = (1..=SHORT_TEXT).contains(&length) && bytes[length] == 0 && is_packed;
-        (is_text
-            && is_taken(address)
-            && !is_read
-            && self.image.is_read_only(address)
-            && !self.image.is_code(address))
-        .then_some(StringLiteral { address, length: length as u32, encoding: Encoding::Ascii })
     }
 
     fn string(&self, string: StringLiteral) -> Symbol {

@@ -4,9 +4,9 @@ use itertools::Itertools;
 use regate_sleigh::{Function, Token, TokenKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::anchors::Edits;
 use super::literals;
 use crate::Line;
-use crate::protocol::Job;
 
 const DECLARATIONS_WIDTH: usize = 110;
 const MOST_BLOCKS: usize = 6;
@@ -32,13 +32,13 @@ pub fn plain_name(name: &str) -> String {
     }
 }
 
-/// Gives variables the names that the reader sees. Returns remarks on the edits that did not apply.
-pub fn rename(function: &mut Function, job: &Job) -> Vec<String> {
+/// Gives variables the names that the reader sees. Returns their keys, and remarks on the edits that did not apply.
+pub fn rename(function: &mut Function, edits: &Edits) -> (Vec<(String, String)>, Vec<String>) {
     let earlier = FxHashMap::from_iter(
         function.earlier_variables.iter().map(|variable| (variable.storage, &variable.name)),
     );
     let mut taken = FxHashSet::from_iter(earlier.values().map(|name| plain_name(name)));
-    let (mut shown, mut variables) = (FxHashMap::default(), Vec::new());
+    let (mut shown, mut variables, mut keys) = (FxHashMap::default(), Vec::new(), Vec::new());
     for variable in function.variables.iter().unique_by(|variable| &variable.name) {
         // New types renumber the variables. Each keeps the name that it had before, and a new one avoids those.
         let unedited = earlier.get(&variable.storage).map(|name| plain_name(name)).unwrap_or_else(|| {
@@ -46,11 +46,12 @@ pub fn rename(function: &mut Function, job: &Job) -> Vec<String> {
                 std::iter::successors(Some(plain_name(&variable.name)), |name| Some(format!("{name}_")));
             candidates.into_iter().find(|name| taken.insert(name.clone())).unwrap_or_default()
         });
-        let name = match job.renames.iter().find(|(old, _)| *old == unedited) {
+        let name = match edits.renames.iter().find(|(old, _)| *old == unedited) {
             Some((_, new)) => new.clone(),
-            None if job.renames.iter().any(|(_, new)| *new == unedited) => format!("{unedited}_"),
+            None if edits.renames.iter().any(|(_, new)| *new == unedited) => format!("{unedited}_"),
             None => unedited.clone(),
         };
+        keys.extend(edits.key_of(&unedited).map(|key| (name.clone(), key.clone())));
         shown.insert(variable.name.clone(), name);
         variables.push(unedited);
     }
@@ -67,12 +68,12 @@ pub fn rename(function: &mut Function, job: &Job) -> Vec<String> {
             *name = new;
         }
     }
-    let edited = job.renames.iter().map(|(name, _)| name).chain(job.retypes.iter().map(|(name, _)| name));
+    let edited = edits.renames.iter().map(|(name, _)| name).chain(edits.retypes.iter().map(|(name, _)| name));
     let lost = edited
         .filter(|name| !variables.contains(name))
         .map(|name| format!("the notebook edits {name}, which is no variable here"));
-    lost.chain(function.refused.iter().map(|name| format!("{name} cannot take a type of another size")))
-        .collect()
+    let refused = function.refused.iter().map(|name| format!("{name} cannot take a type of another size"));
+    (keys, lost.chain(refused).collect())
 }
 
 #[derive(Default)]

@@ -1,14 +1,18 @@
 //! The process that holds the C++. It talks on its standard streams, and needs no file.
 
+mod anchors;
 mod arity;
 mod decompile;
 mod formats;
 mod il;
 mod layout;
 mod literals;
+mod liveness;
+mod registers;
 mod remote;
 mod sites;
 mod variadics;
+mod view;
 mod xml;
 
 use std::io::{self, BufRead, Write};
@@ -29,7 +33,8 @@ struct Worker {
     engine: Engine,
     remote: Remote,
     language: Language,
-    arities: arity::Arities,
+    registers: registers::Registers,
+    summaries: liveness::Summaries,
 }
 
 /// Serves until the host closes its end.
@@ -47,14 +52,14 @@ fn work() -> io::Result<()> {
     let sla = regate_sleigh::file(&language.sla).ok_or(io::ErrorKind::NotFound)?;
     let engine =
         Engine::open(sla, &(language.specs() + &xml::core_types(&language))).map_err(io::Error::other)?;
-    let arities = arity::Arities::new(&engine, &language);
-    let mut worker = Worker { engine, remote: Remote::new(&language), language, arities };
+    let (registers, summaries) = (registers::Registers::new(&engine, &language), Default::default());
+    let mut worker = Worker { engine, remote: Remote::new(&language), language, registers, summaries };
     let mut epoch = None;
     loop {
         let request: Request = receive();
         if epoch.replace(request.epoch) != Some(request.epoch) {
             worker.remote = Remote::new(&worker.language);
-            worker.arities.forget();
+            worker.summaries.clear();
         }
         send(&Reply::Done(worker.perform(request.task)));
     }

@@ -87,6 +87,8 @@ pub struct Encoder<'a> {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Claim {
     Exact,
+    /// These parameters, and any result.
+    Parameters,
     /// These parameters and perhaps more, and any result.
     AtLeast,
     /// One variadic call's arguments, of which so many are the function's fixed parameters.
@@ -155,7 +157,7 @@ impl Encoder<'_> {
             prototype.model,
             u8::from(variadic),
             u8::from(open),
-            u8::from(claim != Claim::AtLeast),
+            u8::from(!matches!(claim, Claim::Parameters | Claim::AtLeast)),
             parameters.join("")
         )
     }
@@ -237,14 +239,14 @@ impl Encoder<'_> {
     }
 
     /// `access` is the size with which it is being used. `recovered` stands in for a missing prototype.
-    pub fn symbol(&mut self, symbol: &Symbol, access: u64, recovered: Option<&Prototype>) -> String {
+    pub fn symbol(&mut self, symbol: &Symbol, access: u64, recovered: Option<&(Prototype, Claim)>) -> String {
         let head = format!(r#"at="{}" name="{}""#, symbol.address, Quoted(&symbol.name));
         let (typed, ctype) = match &symbol.kind {
             SymbolKind::Label => return format!("<label {head}/>"),
             SymbolKind::Function(callee) => {
                 let declared = callee.prototype.as_ref().map(|prototype| (prototype, Claim::Exact));
                 let call =
-                    self.call(callee, declared.or(recovered.map(|prototype| (prototype, Claim::AtLeast))));
+                    self.call(callee, declared.or(recovered.map(|(prototype, claim)| (prototype, *claim))));
                 return format!(
                     r#"<function {head} fixup="{}" {call}</function>"#,
                     callee.fixup.as_deref().unwrap_or_default()

@@ -6,17 +6,19 @@ use std::sync::Arc;
 
 use regate_ctypes::Types;
 use regate_image::Address;
-use regate_kit::{Explain, Result, Workspace, anyhow, ensure, text};
+use regate_kit::{Call, Explain, Result, anyhow, ensure, text};
 use regate_notebook::{Draft, Key, Snapshot};
 use regate_program::{AddressSpace, Binary, Program};
 
 use super::{Edit, Op, required};
+use crate::Native;
 
 const LARGEST_TEXT_FILE: u64 = 256 << 20;
 
 pub struct Batch<'a> {
     pub binary: &'a Binary,
-    workspace: &'a Workspace,
+    pub native: &'a Native,
+    pub call: &'a Call,
     pub draft: &'a mut Draft,
     /// A file that only another engine can load still takes names and comments, by address.
     program: Result<Program>,
@@ -33,11 +35,12 @@ fn program_of(binary: &Binary, notes: &Snapshot) -> Result<Program> {
 }
 
 impl<'a> Batch<'a> {
-    pub fn new(binary: &'a Binary, workspace: &'a Workspace, draft: &'a mut Draft) -> Self {
+    pub fn new(native: &'a Native, call: &'a Call, binary: &'a Binary, draft: &'a mut Draft) -> Self {
         let (program, symbols) = (program_of(binary, draft), OnceCell::new());
         Self {
             binary,
-            workspace,
+            native,
+            call,
             draft,
             program,
             symbols,
@@ -115,8 +118,9 @@ impl<'a> Batch<'a> {
     }
 
     pub fn read_text(&self, file: &str) -> Result<String> {
-        let path = self.workspace.find(file)?;
-        let text = String::from_utf8_lossy(&self.workspace.read(&path, LARGEST_TEXT_FILE)?).into_owned();
+        let path = self.native.library.workspace().find(file)?;
+        let text = String::from_utf8_lossy(&self.native.library.workspace().read(&path, LARGEST_TEXT_FILE)?)
+            .into_owned();
         (!text.contains('\0'))
             .then_some(text)
             .with_context(|| format!("\"{path}\" is UTF-16 or binary; save it as UTF-8."))

@@ -125,10 +125,12 @@ impl Batch<'_> {
         let shown = checked_name(required(&edit.variable, "variable")?)?;
         // The caller knows a variable by the name that it shows now.
         let edited = || self.draft.variables(function, &engine);
-        let old = edited()
-            .find(|old| old.name.as_ref() == Some(&shown))
-            .or(edited().find(|old| old.variable == shown));
-        let fresh = Variable { function, engine: engine.clone(), variable: shown, name: None, ctype: None };
+        let renamed = edited().find(|old| old.name.as_ref() == Some(&shown));
+        let lasting =
+            || self.native.decompiler.variable_key(self.call, self.program().ok()?, function, &shown);
+        let key = (engine == "native" && renamed.is_none()).then(lasting).flatten().unwrap_or(shown);
+        let old = renamed.or(edited().find(|old| old.variable == key));
+        let fresh = Variable { function, engine: engine.clone(), variable: key, name: None, ctype: None };
         let mut variable = old.cloned().unwrap_or(fresh);
         if edit.remove {
             return self.remove(Entry::Variable(variable).key());

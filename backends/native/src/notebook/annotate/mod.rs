@@ -151,7 +151,7 @@ fn annotate(native: &Native, call: &Call, arguments: Arguments) -> Result<Writte
     let binary = native.library.binary(&binary)?;
     let mut notes = Vec::new();
     let apply = |draft: &mut Draft| -> Result<String> {
-        let mut batch = Batch::new(&binary, native.library.workspace(), draft);
+        let mut batch = Batch::new(native, call, &binary, draft);
         for (index, edit) in edits.iter().enumerate() {
             call.check()?;
             let applied = edit.check_fields().and_then(|()| batch.apply(edit));

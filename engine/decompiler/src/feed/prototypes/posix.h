@@ -53,7 +53,9 @@ int _setjmp(void *env); int __sigsetjmp(void *env, int save_mask); _Noreturn voi
 int tcgetattr(int fd, void *terminal); int tcsetattr(int fd, int when, void *terminal); pid_t tcgetpgrp(int fd); int tcsetpgrp(int fd, pid_t group); int tcflow(int fd, int action); char *ttyname(int fd);
 void *dlopen(char *path, int flags); void *dlsym(void *library, char *name); int dlclose(void *library); char *dlerror(void);
 void openlog(char *name, int options, int facility); void syslog(int priority, char *format, ...); void closelog(void);
-void error(int status, int number, char *format, ...); _Noreturn void err(int status, char *format, ...); _Noreturn void errx(int status, char *format, ...); void warn(char *format, ...); void warnx(char *format, ...);
+void error(int status, int number, char *format, ...); void error_at_line(int status, int number, char *file, unsigned line, char *format, ...); _Noreturn void err(int status, char *format, ...); _Noreturn void errx(int status, char *format, ...); void warn(char *format, ...); void warnx(char *format, ...);
+// Terminal capabilities
+int tgetent(char *buf, char *name); int tgetflag(char *id); int tgetnum(char *id); char *tgetstr(char *id, char **area); char *tgoto(char *capability, int column, int row); int tputs(char *s, int lines, void *put);
 // Time and chance
 time_t time(time_t *timer); time_t mktime(struct tm *tm); struct tm *localtime_r(time_t *timer, struct tm *tm); struct tm *gmtime_r(time_t *timer, struct tm *tm);
 int gettimeofday(struct timeval *now, void *zone); int clock_gettime(int clock, struct timespec *now); int setitimer(int which, void *value, void *old);

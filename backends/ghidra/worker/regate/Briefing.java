@@ -1,0 +1,68 @@
+package regate;
+
+import ghidra.program.model.address.Address;
+import ghidra.program.model.address.AddressSet;
+import ghidra.program.model.lang.CompilerSpec;
+import ghidra.program.model.listing.Function;
+import ghidra.program.model.listing.Program;
+import java.util.List;
+import java.util.Objects;
+
+/** What the native engine knows of the whole program, and without which Ghidra's C would be wrong or unreadable. */
+final class Briefing {
+    private static final String THISCALL = CompilerSpec.CALLING_CONVENTION_thiscall;
+
+    private final Program program;
+    private final Addresses addresses;
+    private final Fields facts;
+    private List<Function> members = List.of();
+
+    Briefing(Program program, Fields facts) {
+        this.program = program;
+        this.addresses = new Addresses(program, null);
+        this.facts = facts;
+    }
+
+    /** Ghidra misses functions that never return, and runs on from their calls into the next function. */
+    void beforeAnalysis() throws Exception {
+        imports("no_return_imports").forEach(function -> function.setNoReturn(true));
+        // The analysis demangles their names.
+        members = imports("member_imports");
+        for (Fields seed : facts.objects("unusual")) {
+            Address entry = addresses.parse(seed.text("address"));
+            if (program.getMemory().contains(entry)) {
+                Seeds.chooseMode(program, entry, seed.flag("thumb"));
+                Function function = Seeds.claim(program, entry, new AddressSet(entry));
+                if (function != null) {
+                    Seeds.markUnusual(function, seed);
+                }
+            }
+        }
+    }
+
+    void afterAnalysis() throws Exception {
+        // A name does not say that there is a `this`, and without it each argument takes the next one's place.
+        for (Function member : members) {
+            if (program.getCompilerSpec().getCallingConvention(THISCALL) != null) {
+                member.setCallingConvention(THISCALL);
+            }
+        }
+        for (Fields string : facts.objects("strings")) {
+            Seeds.defineString(program, addresses.parse(string.text("address")), string.flag("wide"));
+        }
+        // In a static program their slots are filled at run time, and until then all lead to the same place.
+        for (String stub : facts.texts("run_time_stubs")) {
+            Function function = program.getFunctionManager().getFunctionAt(addresses.parse(stub));
+            if (function != null && function.isThunk()) {
+                function.setThunkedFunction(null);
+            }
+        }
+    }
+
+    private List<Function> imports(String key) {
+        return facts.texts(key).stream()
+                .map(name -> Seeds.imported(program, name))
+                .filter(Objects::nonNull)
+                .toList();
+    }
+}

@@ -1,0 +1,214 @@
+//! Which registers code reads before it writes them, itself or in the functions that it calls.
+//!
+//! Most calls clobber them all, so only the code before the first call on each path matters, and that costs a
+//! hundredth of decompiling it.
+
+use std::rc::Rc;
+
+use regate_sleigh::{Instruction, Opcode, Space};
+use rustc_hash::FxHashMap;
+
+use super::Worker;
+use super::registers::{Mask, Use};
+use crate::language::OWN_ADDRESS;
+use crate::protocol::{Callee, Question};
+use crate::types::{Class, Prototype, Type};
+
+/// Through how many calls a register is followed.
+pub const DEPTH: usize = 4;
+const MOST_INSTRUCTIONS: usize = 400;
+
+pub struct Liveness {
+    /// By register.
+    pub uses: Vec<Use>,
+    /// These are pushed, or reach code that could not be read, so they may be used too.
+    pub escaped: Mask,
+    /// These still have their first value at some return.
+    pub returned: Mask,
+    pub written: Mask,
+}
+
+/// By function and depth, with the questions that each rests on.
+pub type Summaries = FxHashMap<(u64, usize), (Rc<Liveness>, Vec<Question>)>;
+
+/// Where control goes from one instruction, besides any call that the analysis knows.
+#[derive(Default)]
+struct Exits {
+    targets: Vec<u64>,
+    stops: bool,
+    calls: bool,
+    returns: bool,
+    is_opaque: bool,
+}
+
+fn exits(instruction: &Instruction) -> Exits {
+    let (mut exits, mut may_skip) = (Exits::default(), false);
+    for op in &instruction.ops {
+        let target = op.inputs.first().filter(|input| input.space == Space::Memory).map(|input| input.offset);
+        match op.code {
+            Opcode::CBranch => {
+                may_skip = true;
+                exits.targets.extend(target);
+            }
+            Opcode::Branch => {
+                exits.stops |= target.is_some() && !may_skip;
+                exits.targets.extend(target);
+            }
+            Opcode::Call | Opcode::CallInd => exits.calls = true,
+            Opcode::BranchInd => (exits.calls, exits.stops) = (true, !may_skip),
+            Opcode::Return => (exits.returns, exits.stops) = (true, !may_skip),
+            // Such as a system call.
+            Opcode::CallOther => exits.is_opaque |= op.output.is_none(),
+            _ => {}
+        }
+    }
+    exits
+}
+
+/// A variadic function stores all the registers after its fixed arguments, and may later read any of them.
+fn drop_variadics(found: &mut Liveness, integers: usize) {
+    if found.uses[..integers].last().is_some_and(|last| last.ctype.is_some() && !last.is_real) {
+        let fixed = found.uses[..integers].iter().rposition(|found| found.is_real).map_or(0, |last| last + 1);
+        found.uses[fixed..].fill(Use::default());
+        found.escaped = Mask::MAX;
+    }
+}
+
+impl Worker {
+    /// Of a function, from its entry. It leaves the engine in any mode.
+    pub(super) fn summary(&mut self, entry: u64, depth: usize) -> Rc<Liveness> {
+        if !self.summaries.contains_key(&(entry, depth)) {
+            let outer = std::mem::take(&mut self.remote.used);
+            let found = match self.remote.callee(entry) {
+                Some((_, callee)) => self.summarize(entry, &callee, depth),
+                None => self.unreadable(),
+            };
+            let questions = std::mem::replace(&mut self.remote.used, outer).into_iter().collect();
+            self.summaries.insert((entry, depth), (Rc::new(found), questions));
+        }
+        let (found, questions) = &self.summaries[&(entry, depth)];
+        self.remote.used.extend(questions.iter().cloned());
+        found.clone()
+    }
+
+    fn summarize(&mut self, entry: u64, callee: &Callee, depth: usize) -> Liveness {
+        let every = self.registers.every();
+        if callee.fixup.as_ref().is_some_and(|fixup| !fixup.starts_with(OWN_ADDRESS)) {
+            // The compiler's helpers put back what they change.
+            return Liveness { escaped: 0, returned: every, written: 0, ..self.unreadable() };
+        }
+        if let Some(prototype) = &callee.prototype {
+            return self.declared(prototype);
+        }
+        let mut found = if callee.has_code && depth > 0 {
+            self.follow(entry, entry, callee.thumb, every, depth)
+        } else {
+            self.unreadable()
+        };
+        let integers = self.language.convention.arguments.len().min(self.registers.integers);
+        drop_variadics(&mut found, integers);
+        for spelled in found.uses[..integers].iter_mut().take(callee.least_arguments) {
+            spelled.ctype.get_or_insert(Type::unknown(self.remote.word));
+        }
+        found
+    }
+
+    fn unreadable(&self) -> Liveness {
+        let every = self.registers.every();
+        Liveness { uses: self.registers.unused(), escaped: every, returned: 0, written: every }
+    }
+
+    fn declared(&mut self, prototype: &Prototype) -> Liveness {
+        let (mut found, word) = (self.unreadable(), self.remote.word);
+        let mut integers =
+            self.language.integer_places(&prototype.model, self.registers.integers).into_iter();
+        let mut floats = self.registers.integers..self.registers.integers + self.registers.floats;
+        for (_, ctype) in &prototype.parameters {
+            let (register, ctype) = match self.remote.resolve(ctype) {
+                Type::Pointer(target) if *target == Type::CHAR => (integers.next(), Type::CHAR.pointer()),
+                Type::Pointer(_) => (integers.next(), Type::unknown(word)),
+                float @ Type::Scalar(Class::Float, 4 | 8) if self.language.floats_stand_apart() => {
+                    (floats.next(), float)
+                }
+                Type::Scalar(class, size) if class != Class::Float && size <= word => {
+                    (integers.next(), Type::unknown(size.max(4)))
+                }
+                _ => return found,
+            };
+            if let Some(register) = register {
+                found.uses[register].note(true, ctype);
+            }
+        }
+        if !prototype.variadic {
+            found.escaped = 0;
+        }
+        found
+    }
+
+    /// Follows the registers in `fresh` from `start`, which lies in `function`.
+    pub(super) fn follow(
+        &mut self,
+        function: u64,
+        start: u64,
+        thumb: bool,
+        fresh: Mask,
+        depth: usize,
+    ) -> Liveness {
+        let every = self.registers.every();
+        let mut found = Liveness { escaped: 0, written: 0, ..self.unreadable() };
+        let calls = self.remote.calls(function);
+        let (mut pending, mut seen) = (vec![(start, fresh)], FxHashMap::<u64, Mask>::default());
+        let (mut budget, mut is_ready) = (MOST_INSTRUCTIONS, false);
+        while let Some((address, mut fresh)) = pending.pop() {
+            let before = seen.entry(address).or_default();
+            if fresh & !*before == 0 {
+                continue;
+            }
+            *before |= fresh;
+            is_ready = budget > 0 && (is_ready || self.set_mode(thumb, "").is_ok());
+            let Some(instruction) =
+                is_ready.then(|| self.engine.lift(&mut self.remote, address).ok()).flatten()
+            else {
+                (found.escaped, found.written) = (found.escaped | fresh, every);
+                continue;
+            };
+            budget -= 1;
+            let (mut written, pushed) = self.registers.scan(&instruction, fresh, &mut found.uses);
+            found.escaped |= pushed;
+            fresh &= !written;
+            let mut exits = exits(&instruction);
+            let call = calls.binary_search_by_key(&address, |call| call.at).ok().map(|index| calls[index]);
+            if call.is_some() || exits.calls {
+                let callee = match call {
+                    Some(call) => self.summary(call.to, depth - 1),
+                    None => Rc::new(self.unreadable()),
+                };
+                is_ready = false;
+                for (index, passed) in
+                    callee.uses.iter().enumerate().filter(|(index, _)| fresh & 1 << index != 0)
+                {
+                    if let Some(ctype) = &passed.ctype {
+                        found.uses[index].note(true, ctype.clone());
+                    }
+                }
+                found.escaped |= fresh & callee.escaped;
+                exits.targets.retain(|to| call.is_none_or(|call| call.to != *to));
+                match call {
+                    Some(call) if call.dead_end => exits.stops = true,
+                    // If it is conditional, the other path has called nothing.
+                    Some(call) if call.tail => {
+                        found.returned |= fresh & callee.returned;
+                        found.written |= callee.written;
+                    }
+                    _ => written |= callee.written,
+                }
+            }
+            found.written |= written;
+            found.escaped |= if exits.is_opaque { fresh } else { 0 };
+            found.returned |= if exits.returns { fresh } else { 0 };
+            let next = (!exits.stops).then_some(address.wrapping_add(instruction.length.into()));
+            pending.extend(exits.targets.into_iter().chain(next).map(|to| (to, fresh & !written)));
+        }
+        found
+    }
+}

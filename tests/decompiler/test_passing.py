@@ -1,0 +1,47 @@
+"""Arguments, results and memory across calls. What is expected comes from passing.c."""
+
+import re
+
+import pytest
+
+from programs.build import build
+
+
+def decompiler(gateway, toolchain):
+    binary = gateway.add(build("passing.c", toolchain, ["-O2"]), f"passing-{toolchain}")
+    return lambda at: gateway.json("native__decompile", binary=binary, at=at)["functions"][0]["code"]
+
+
+@pytest.mark.parametrize("toolchain", ["x86-64", "aarch64", "riscv64", "mingw64"])
+def test_calls_show_what_their_callees_take_and_give(gateway, toolchain):
+    code = decompiler(gateway, toolchain)
+    assert re.search(r"(\w+) = thrice\([^,]+\);\n  return \1;", code("hand_on"))
+    assert re.search(r"= thrice\([^,]+\);", code("after_dividing"))
+    assert re.search(r"scale\(param_1\)", code("scale_twice"))
+
+
+@pytest.mark.parametrize("toolchain", ["x86", "mingw32"])
+def test_x86_passes_arguments_in_registers_too(gateway, toolchain):
+    code = decompiler(gateway, toolchain)("conventions")
+    assert "in_registers(5,6)" in code
+    assert re.search(r"fast\S*\(7,8\)", code)
+    assert "method(&marks)" in code
+
+
+@pytest.mark.parametrize("toolchain", ["x86-64", "aarch64", "mips"])
+def test_a_global_is_read_and_written_between_the_right_calls(gateway, toolchain):
+    steps = re.findall(r'puts\("(\w*)"\)|(= level|level = 7)', decompiler(gateway, toolchain)("remembers"))
+    order = ["one", "two", "= level", "three", "four", "five", "level = 7", "six", ""]
+    assert ["".join(step) for step in steps] == order
+
+
+def test_a_load_stays_before_the_store_that_overwrites_it(gateway):
+    code = decompiler(gateway, "x86-64")("take_over")
+    _, after_clearing = re.split(r"\*param_2 = .*0;", code)
+    assert "param_2" not in after_clearing
+
+
+def test_error_exits_only_with_a_status(gateway):
+    code = decompiler(gateway, "x86-64")("checks")
+    assert 'error(1,0,"fatal"); // does not return' in code
+    assert 'error(0,0,"a warning");\n' in code
