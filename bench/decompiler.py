@@ -30,6 +30,8 @@ TOKEN = re.compile(
 NOT_CALLS = re.compile(
     r"if|while|for|switch|return|sizeof|else|do|case|(CONCAT|SUB|ZEXT|SEXT|S?CARRY|SBORROW)\d+"
 )
+# Ghidra shows one with neither its name nor its arguments, so only its presence is compared.
+SYSTEM_CALL = re.compile(r"sys_\w+|syscall|swi|CallSupervisor")
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class Said:
 def plain_name(name: str) -> str:
     """The same for both engines, which spell made-up names, thunks and operators differently."""
     name = re.sub(r"^(thunk_|j_)", "", name)
+    if SYSTEM_CALL.fullmatch(name):
+        return "syscall"
     if made_up := re.fullmatch(r"(?:FUN_|sub_|func_0x)0*([0-9a-f]+)", name):
         return made_up[1]
     return (
@@ -79,7 +83,7 @@ def calls_in(tokens: list[str]) -> Iterator[tuple[str, int]]:
             name, start, count = open_calls.pop()
             # `undefined1 (*pointer) [16]` declares, and calls nothing.
             if name and tokens[at + 1] not in "[(":
-                yield name, 0 if at == start + 1 else count
+                yield name, 0 if at == start + 1 or name == "syscall" else count
 
 
 def without_templates(code: str) -> str:

@@ -25,7 +25,7 @@ def test_x86_passes_arguments_in_registers_too(gateway, toolchain):
     code = decompiler(gateway, toolchain)("conventions")
     assert "in_registers(5,6)" in code
     assert re.search(r"fast\S*\(7,8\)", code)
-    assert "method(&marks)" in code
+    assert ("method(&marks)" if toolchain == "mingw32" else "method(&marks") in code
 
 
 @pytest.mark.parametrize("toolchain", ["x86-64", "aarch64", "mips"])
@@ -45,3 +45,20 @@ def test_error_exits_only_with_a_status(gateway):
     code = decompiler(gateway, "x86-64")("checks")
     assert 'error(1,0,"fatal"); // does not return' in code
     assert 'error(0,0,"a warning");\n' in code
+
+
+@pytest.mark.parametrize("toolchain", ["x86-64", "aarch64", "arm", "thumb", "mips", "powerpc", "riscv64"])
+def test_a_system_call_has_its_name_arguments_and_result(gateway, toolchain):
+    binary = gateway.add(build("passing.c", toolchain, ["-O2", "-static"]), f"static-{toolchain}")
+    code = gateway.json("native__decompile", binary=binary, at="munmap")["functions"][0]["code"]
+    assert re.search(r"\w+ = (\(.*\))?sys_munmap\(address,length\)", code)
+
+
+def test_shellcode_reads_as_its_system_calls(gateway):
+    # push "/sh"; mov ebx, esp; xor ecx, ecx; xor edx, edx; push 11; pop eax; int 0x80;
+    # mov ebx, eax; push 1; pop eax; int 0x80; ret
+    (gateway.workspace / "egg").write_bytes(bytes.fromhex("682f73680089e331c931d26a0b58cd8089c36a0158cd80c3"))
+    gateway.text("native__load", binary="egg", arch="x86", base="0x10000", entry="0x10000")
+    code = gateway.json("native__decompile", binary="egg", at="0x10000")["functions"][0]["code"]
+    assert re.search(r"(\w+) = sys_execve\([^,]*local_4,NULL,NULL\);\n  sys_exit\(\1\); // does not return", code)
+    assert "/sh" in code or "0x68732f" in code

@@ -168,3 +168,12 @@ def test_search_by_each_kind(kiosk):
 def test_bad_input_is_explained_and_changes_nothing(kiosk, tool, arguments, cause):
     assert cause in kiosk.error(tool, **arguments)
     assert RUNNING not in kiosk.code("price")
+
+
+def test_analysis_is_told_what_it_would_get_wrong(lab):
+    ledger = Sample(lab, flags=["-O2"], strip=True, source="ledger.c").analysed()
+    assert re.search(r"\(param_1,param_2,param_3\);", ledger.code("weigh_more"))
+    assert '"rw"' in ledger.code("stamp")
+    inventory = Sample(lab, flags=["-O2"], source="inventory.cpp").analysed()
+    assert re.search(r"_M_dispose\([^)]", inventory.code("main"))
+    assert "_M_dispose()" not in inventory.code("main")

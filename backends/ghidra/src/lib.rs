@@ -24,8 +24,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use regate_decompiling::Decompiler;
 use regate_kit::workers::{Lease, Limits, Pool};
-use regate_kit::{Access, Backend, Call, Context, Needs, Result};
+use regate_kit::{Access, Backend, Call, Context, Needs, Result, Settings};
 use regate_program::Library;
 
 use crate::analysis::Failure;
@@ -49,6 +50,8 @@ struct Shared {
     library: Library,
     store: Store,
     launcher: Launcher,
+    /// It finds parameters for an analysis, and is then no longer needed.
+    decompiler: Decompiler,
     jvm: Pool<(), Jvm>,
     servers: Servers,
     may_reach_servers: bool,
@@ -99,6 +102,10 @@ pub fn serve(context: Context) -> ExitCode {
             store: Store::new(context.state_folder("ghidra/programs")?)?,
             servers: Servers::new(context.state_folder("ghidra/servers")?, limits),
             may_reach_servers: settings.servers || settings.network || settings.unconfined,
+            decompiler: Decompiler::new(
+                confinement.clone(),
+                &Settings { idle_seconds: Some(1), ..Settings::default() },
+            )?,
             launcher: Launcher::new(context, install, confinement, heap_bytes)?,
             jvm: Pool::new(limits),
             failures: Mutex::default(),

@@ -2,13 +2,14 @@
 
 use itertools::Itertools;
 use regate_analysis::{Encoding, Function, ReferenceKind, Thunk};
+use regate_decompiler::protocol::Parameters;
 use regate_decompiler::{is_resolver, is_stack_probe, is_standard_member, literal_at};
 use regate_image::{Address, Arch};
 use regate_program::Program;
 use serde_json::{Value, json};
 
 /// What Ghidra's own analysis gets wrong. Functions and references it finds for itself, as a second opinion.
-pub fn briefing(program: &Program) -> Value {
+pub fn briefing(program: &Program, parameters: &[Parameters]) -> Value {
     let analysis = program.analysis();
     let functions = || analysis.functions().iter();
     let unusual = functions().filter(|function| {
@@ -20,12 +21,17 @@ pub fn briefing(program: &Program) -> Value {
     let never_returning =
         functions().filter(|function| function.no_return).filter_map(|stub| program.import(stub.entry));
     let members = program.image().imports().iter().filter(|import| is_standard_member(&import.name));
+    let signatures = parameters.iter().map(|found| {
+        let each = found.each.iter().map(|(size, is_float)| json!({ "size": size, "float": is_float }));
+        json!({ "address": Address(found.function), "parameters": Vec::from_iter(each), "open": !found.are_all })
+    });
     let taken = analysis.references().iter().filter(|reference| reference.kind == ReferenceKind::Address);
     json!({
         "unusual": Vec::from_iter(unusual.map(|function| describe(program, function, false))),
         "no_return_imports": Vec::from_iter(never_returning.map(|import| &import.name)),
         "member_imports": Vec::from_iter(members.map(|import| &import.name)),
-        "run_time_stubs": Vec::from_iter(run_time_stubs.map(|stub| stub.entry)),
+        "signatures": Vec::from_iter(signatures),
+    "run_time_stubs": Vec::from_iter(run_time_stubs.map(|stub| stub.entry)),
         "strings": strings(program, taken.map(|reference| reference.to).sorted_unstable().dedup()),
     })
 }

@@ -153,7 +153,8 @@ impl Confinement {
 }
 
 fn canonical(paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
-    paths.filter_map(|path| path.canonicalize().ok()).collect()
+    // After an upgrade our own executable has no path any more, and is still there.
+    paths.filter_map(|path| path.canonicalize().ok().or_else(|| path.exists().then_some(path))).collect()
 }
 
 /// `PATH` less what the policy forbids, which would otherwise shadow programs that can run.

@@ -24,6 +24,7 @@ mod yara;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use regate_decompiling::Decompiler;
 use regate_kit::{Access, Backend, Context, Needs, hex_text};
 use regate_program::{Library, constants, listing};
 
@@ -37,7 +38,7 @@ struct Native {
     /// For scans, whose cost the caller's pattern decides.
     timeout: Duration,
     rules: yara::RuleCache,
-    decompiler: decompile::Decompiler,
+    decompiler: Decompiler,
 }
 
 pub fn serve(context: Context) -> ExitCode {
@@ -48,7 +49,7 @@ pub fn serve(context: Context) -> ExitCode {
             library: Library::new(context, context.settings.memory_bytes_or(DEFAULT_MEMORY_MB))?,
             timeout: context.settings.timeout_or(DEFAULT_TIMEOUT_SECONDS),
             rules: yara::RuleCache::default(),
-            decompiler: decompile::Decompiler::new(confinement, &context.settings)?,
+            decompiler: Decompiler::new(confinement, &context.settings)?,
         };
         let tools = vec![
             files::binaries_tool(),

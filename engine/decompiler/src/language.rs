@@ -5,6 +5,8 @@ use std::ops::Range;
 use regate_image::{Abi, Arch, Convention, Endian, Image, SymbolSource};
 use serde::{Deserialize, Serialize};
 
+use crate::system_calls::Kernel;
+
 /// All that a worker must know before it sees a program.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Language {
@@ -12,6 +14,7 @@ pub struct Language {
     processor: String,
     compiler: String,
     pub(crate) convention: Convention,
+    pub(crate) kernel: Option<Kernel>,
     pub(crate) windows: bool,
     /// Big-endian data with little-endian instructions, which ARM's specification cannot express.
     pub(crate) swaps_code: bool,
@@ -54,6 +57,7 @@ impl Language {
             processor: file(processor, "pspec"),
             compiler: file(compiler, "cspec"),
             convention: Convention::of(target, go)?,
+            kernel: Kernel::of(target),
             windows,
             swaps_code: target.arch == Arch::Arm && image.code_endian() != target.endian,
         })
@@ -86,7 +90,7 @@ impl Language {
         let count = match model {
             _ if !self.convention.arguments.is_empty() || registers == 0 => registers,
             "__thiscall" if self.windows => return vec![2],
-            "__fastcall" if self.windows => return vec![2, 1],
+            "__fastcall" => return vec![2, 1],
             _ => model.strip_prefix("__regparm").and_then(|count| count.parse().ok()).unwrap_or(0),
         };
         (0..count.min(registers)).collect()
@@ -100,12 +104,11 @@ impl Language {
 
     /// The processor's and the compiler's specifications.
     pub(crate) fn specs(&self) -> String {
-        let end = "</compiler_spec>";
-        format!(
-            "{}{}",
-            text(&self.processor),
-            self.mended_compiler().replace(end, &(self.own_fixups() + end))
-        )
+        let (end, spec) = ("</compiler_spec>", self.mended_compiler());
+        let models =
+            self.kernel.as_ref().map(|kernel| kernel.models(&spec, self.word(), &self.convention.result));
+        let added = format!("{}{}{end}", models.unwrap_or_default(), self.own_fixups());
+        format!("{}{}", text(&self.processor), spec.replace(end, &added))
     }
 
     fn mended_compiler(&self) -> String {
@@ -114,18 +117,13 @@ impl Language {
             // Without this, the decompiler takes x0 after a call for the argument that it was before.
             spec = spec.replace("<output>", r#"<output killedbycall="true">"#);
         }
-        if self.compiler == "x86win.cspec" {
-            // MinGW passes the arguments of static functions as GCC does on Linux.
-            let gcc = text("x86gcc.cspec");
-            let start = |model| gcc.find(&format!(r#"<prototype name="{model}""#)).unwrap_or_default();
-            let models =
-                String::from_iter((1..=3).map(|count| format!(r#"<model name="__regparm{count}"/>"#)));
-            spec = spec
-                .replace(
-                    "<resolveprototype",
-                    &format!("{}<resolveprototype", &gcc[start("__regparm3")..start("syscall")]),
-                )
-                .replace("</resolveprototype>", &format!("{models}</resolveprototype>"));
+        // GCC has both families of register conventions on every system.
+        match &*self.compiler {
+            "x86win.cspec" => {
+                spec = with_models(&spec, "x86gcc.cspec", &["__regparm3", "__regparm2", "__regparm1"])
+            }
+            "x86gcc.cspec" => spec = with_models(&spec, "x86win.cspec", &["__fastcall"]),
+            _ => {}
         }
         if self.convention.stacks_variadics {
             spec = spec.replacen(
@@ -176,6 +174,19 @@ impl Language {
 
 pub(crate) fn own_address(register: u8) -> String {
     format!("{OWN_ADDRESS}{register}")
+}
+
+/// `spec` with some calling conventions of another file, among which a function's own is looked for too.
+fn with_models(spec: &str, file: &str, models: &[&str]) -> String {
+    let (end, list_end) = ("</prototype>", "</resolveprototype>");
+    let definition = |model: &&str| {
+        let rest = &text(file)[text(file).find(&format!(r#"<prototype name="{model}""#))?..];
+        Some(&rest[..rest.find(end)? + end.len()])
+    };
+    let definitions = String::from_iter(models.iter().filter_map(definition));
+    let names = String::from_iter(models.iter().map(|model| format!(r#"<model name="{model}"/>"#)));
+    spec.replace("<resolveprototype", &format!("{definitions}<resolveprototype"))
+        .replace(list_end, &(names + list_end))
 }
 
 /// RISC-V's convention up to the end of its outputs. Ghidra's knows neither floats nor the stack.

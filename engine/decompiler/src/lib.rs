@@ -9,6 +9,7 @@ mod feed;
 mod language;
 mod listing;
 pub mod protocol;
+mod system_calls;
 mod types;
 pub mod worker;
 

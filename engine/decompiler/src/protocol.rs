@@ -20,9 +20,17 @@ pub struct Request {
 
 #[derive(Serialize, Deserialize)]
 pub enum Task {
-    Decompile { job: Job, with_ssa: bool },
-    Lift { ranges: Vec<Range<u64>>, thumb: bool },
+    Decompile {
+        job: Job,
+        with_ssa: bool,
+    },
+    Lift {
+        ranges: Vec<Range<u64>>,
+        thumb: bool,
+    },
     Emulate(Run),
+    /// The parameters of the functions at these addresses.
+    Recover(Vec<u64>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -38,6 +46,17 @@ pub enum Product {
     /// One line for each operation.
     Lifted(Vec<Line>),
     Emulated(Outcome),
+    Recovered(Vec<Parameters>),
+}
+
+/// What a function takes, in the order of its usual calling convention.
+#[derive(Serialize, Deserialize)]
+pub struct Parameters {
+    pub function: u64,
+    /// The size of each, and whether it is a float.
+    pub each: Vec<(u64, bool)>,
+    /// If not, it may hand on more to code that cannot be read.
+    pub are_all: bool,
 }
 
 /// One function to decompile.
@@ -76,12 +95,13 @@ pub struct Call {
     pub(crate) dead_end: bool,
 }
 
-/// What the ARM instruction at an address is for, where its p-code would mislead.
+/// What the instruction at an address is for, where its p-code would mislead.
 #[derive(Clone, Copy, Debug, Hash, Serialize, Deserialize)]
 pub enum Hint {
     Returns(u64),
-    /// It pushes `r3` to align the stack, which looks like passing it on.
+    /// On ARM, it pushes `r3` to align the stack, which looks like passing it on.
     Pads(u64),
+    EntersKernel(u64),
 }
 
 /// A variable in the frame.
@@ -146,6 +166,8 @@ pub(crate) struct Callee {
     pub library_name: Option<String>,
     /// The words of arguments that its mangled name shows.
     pub least_arguments: usize,
+    /// The size of each float that it shows.
+    pub floats: Vec<u64>,
     pub no_return: bool,
     /// The bytes of arguments that its `ret` takes off the stack.
     pub pops: Option<u64>,

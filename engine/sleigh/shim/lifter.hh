@@ -78,6 +78,8 @@ struct HintRewriter : PcodeEmit {
 struct Lifter : Sleigh {
   map<uint64_t, KnownCall> calls;
   map<uint64_t, Hint> hints;
+  // Instructions that stand for nothing but a call, and its target.
+  map<uint64_t, uint64_t> traps;
 
   Lifter(LoadImage *memory, ContextDatabase *context, const string &compiled) : Sleigh(memory, context) {
     istringstream stream(compiled);
@@ -87,6 +89,12 @@ struct Lifter : Sleigh {
   }
 
   int4 oneInstruction(PcodeEmit &out, const Address &at) const override {
+    auto trap = traps.find(at.getOffset());
+    if (trap != traps.end()) {
+      VarnodeData target{at.getSpace(), trap->second, 1};
+      out.dump(at, CPUI_CALL, nullptr, &target, 1);
+      return instructionLength(at);
+    }
     auto call = calls.find(at.getOffset());
     if (call != calls.end()) {
       CallRewriter rewriter(out, *this, call->second);

@@ -77,6 +77,8 @@ class Engine : public Architecture {
       lifter->calls[number(order, "at")] = {number(order, "to"), tail, certain};
     } else if (kind == "return") {
       lifter->hints[number(order, "at")].returns = true;
+    } else if (kind == "trap") {
+      lifter->traps[number(order, "at")] = number(order, "to");
     } else if (kind == "padding") {
       lifter->hints[number(order, "at")].padding = translate->getRegister(order->getAttributeValue("register"));
     } else if (kind == "override") {
@@ -171,6 +173,7 @@ public:
     buildContext(none);
     lifter->calls.clear();
     lifter->hints.clear();
+    lifter->traps.clear();
     lifter->reset(loader, context);
     lifter->initialize(none);
     for (size_t word = 0; word < initialContext.size(); ++word)

@@ -10,7 +10,7 @@
 //! definition TYPE | PROTOTYPE
 //! reset      <mode name value>*  <register name value>*
 //! decompile  <call at to tail certain>*  <override at pops noreturn> PROTOTYPE? *  <switch at> <case at>* *
-//!            <return at>*  <padding at register>*  <local name offset> TYPE *  <result> TYPE ?
+//!            <return at>*  <trap at to>*  <padding at register>*  <local name offset> TYPE *  <result> TYPE ?
 //! revise     <variable name> TYPE *
 //! ```
 

@@ -75,7 +75,6 @@ final class Analysis {
         if (!monitor.isCancelled()) {
             GhidraProgramUtilities.markProgramAnalyzed(program);
             briefing.afterAnalysis();
-            Parameters.settle(program, monitor);
         }
     }
 

@@ -2,9 +2,18 @@ package regate;
 
 import ghidra.program.model.address.Address;
 import ghidra.program.model.address.AddressSet;
+import ghidra.program.model.data.AbstractFloatDataType;
+import ghidra.program.model.data.DataType;
+import ghidra.program.model.data.Undefined;
 import ghidra.program.model.lang.CompilerSpec;
 import ghidra.program.model.listing.Function;
+import ghidra.program.model.listing.Function.FunctionUpdateType;
+import ghidra.program.model.listing.Parameter;
+import ghidra.program.model.listing.ParameterImpl;
 import ghidra.program.model.listing.Program;
+import ghidra.program.model.symbol.SourceType;
+import ghidra.util.exception.UsrException;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 
@@ -47,6 +56,13 @@ final class Briefing {
                 member.setCallingConvention(THISCALL);
             }
         }
+        for (Fields signature : facts.objects("signatures")) {
+            Function function = program.getFunctionManager().getFunctionAt(addresses.parse(signature.text("address")));
+            if (function != null && !function.isThunk() && function.getSignatureSource() == SourceType.DEFAULT) {
+                setParameters(function, signature.objects("parameters"));
+                function.setVarArgs(signature.flag("open"));
+            }
+        }
         for (Fields string : facts.objects("strings")) {
             Seeds.defineString(program, addresses.parse(string.text("address")), string.flag("wide"));
         }
@@ -57,6 +73,22 @@ final class Briefing {
                 function.setThunkedFunction(null);
             }
         }
+    }
+
+    /** Without them, a call loses each argument that the caller merely passes on. The result is left open. */
+    private void setParameters(Function function, List<Fields> each) throws UsrException {
+        List<Parameter> parameters = new ArrayList<>();
+        for (Fields parameter : each) {
+            int size = parameter.count("size");
+            DataType type = parameter.flag("float")
+                    ? AbstractFloatDataType.getFloatDataType(size, program.getDataTypeManager())
+                    : Undefined.getUndefinedDataType(size);
+            parameters.add(new ParameterImpl(null, type, program));
+        }
+        String convention = program.getCompilerSpec().getDefaultCallingConvention().getName();
+        function.updateFunction(
+                convention, null, parameters, FunctionUpdateType.DYNAMIC_STORAGE_ALL_PARAMS, true, SourceType.ANALYSIS);
+        function.setSignatureSource(SourceType.ANALYSIS);
     }
 
     private List<Function> imports(String key) {

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use itertools::Itertools;
 use regate_analysis::Function;
 use regate_decompiler::{Decompiled, Line};
+use regate_decompiling::Session;
 use regate_kit::{Call, Effect, Many, Paging, Result, Tool, ensure, text};
 use regate_notebook::{Entry, Kind};
 use regate_program::verbs::{Code, CodeArguments, FunctionCode};
@@ -12,7 +13,6 @@ use regate_program::{At, Program};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::session::Session;
 use crate::Native;
 
 pub fn tool() -> Tool<Native> {

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use regate_analysis::{Function, Thunk};
 use regate_decompiler::CallSite;
 use regate_decompiler::dataflow::{Graph, Relation};
+use regate_decompiling::Session;
 use regate_image::Address;
 use regate_kit::{Call, Effect, Explain, Many, Page, Paging, Result, Tool, bail, ensure, text};
 use regate_program::At;
@@ -13,7 +14,6 @@ use regate_program::references::references_to;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::session::Session;
 use super::whole::failures;
 use crate::Native;
 

@@ -1,13 +1,13 @@
 //! `il`: functions as p-code.
 
 use regate_decompiler::protocol::Product;
+use regate_decompiling::Session;
 use regate_kit::{Call, Effect, Result, Tool, bail};
 use regate_program::verbs::{Code, CodeArguments};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::code;
-use super::session::Session;
 use crate::Native;
 
 pub fn tool() -> Tool<Native> {

@@ -4,13 +4,13 @@ use std::fmt::Write;
 
 use itertools::Itertools;
 use regate_analysis::{Function, Thunk};
+use regate_decompiling::{Decompiler, Session};
 use regate_image::Address;
 use regate_kit::{Call, Result, text};
 use regate_program::Program;
 use regex::Regex;
 
-use super::session::Session;
-use super::{Decompiler, code};
+use super::code;
 
 fn own_functions(program: &Program) -> Vec<&Function> {
     program

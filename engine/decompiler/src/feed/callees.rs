@@ -33,6 +33,7 @@ impl Feed<'_> {
                 return None;
             }
             Some(import) => (self.import_name(import), self.imported(import)),
+            None if let Some(call) = self.system_call(address) => call,
             None => {
                 let (entry, thumb) = self.image.target.code_address(address);
                 let function =
@@ -88,6 +89,7 @@ impl Feed<'_> {
             prototype,
             library_name: Some(standard.map_or(import.name.clone(), |(name, _)| name)),
             least_arguments: mangled::least_arguments(&import.name),
+            floats: mangled::floats(&import.name),
             no_return: no_return == Some(true) || thunks.iter().any(never_returns),
             pops: self.import_pops(),
             fixup: self.facts.language.fixup_for(&import.name).map(String::from),

@@ -176,7 +176,7 @@ impl Feed<'_> {
     }
 
     fn hints(&self, function: &Function) -> Vec<Hint> {
-        let mut hints = Vec::new();
+        let mut hints = self.system_calls(function);
         if self.image.target.arch == Arch::Arm
             && let Ok(mut decoder) = Disassembler::for_image(self.image, function.thumb)
         {

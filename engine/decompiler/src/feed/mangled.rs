@@ -4,22 +4,15 @@ use regate_image::demangle;
 
 const INTEGERS: &[&str] = &["bool", "char", "short", "int", "long", "wchar_t", "char16_t", "char32_t"];
 
-/// How many integers and pointers a function of this Itanium name takes at least. The name tells neither a
-/// class from a namespace nor how a class is passed, so `this` and values count only where they are sure.
-pub fn least_arguments(symbol: &str) -> usize {
-    // A clone such as `f.isra.0` has other parameters than its name says.
-    let Some(names) = (symbol.starts_with("_Z") && !symbol.contains('.')).then(|| demangle(symbol)).flatten()
-    else {
-        return 0;
-    };
-    let Some(end) = names.full.rfind(')') else { return 0 };
+fn parameters(signature: &str) -> Vec<&str> {
+    let Some(end) = signature.rfind(')') else { return Vec::new() };
     let (mut depth, mut parameters, mut parameter_end) = (0, Vec::new(), end);
-    for (at, character) in names.full[..end].char_indices().rev() {
+    for (at, character) in signature[..end].char_indices().rev() {
         match character {
             ')' | '>' => depth += 1,
             '(' | '<' if depth > 0 => depth -= 1,
             ',' | '(' if depth == 0 => {
-                parameters.push(names.full[at + 1..parameter_end].trim());
+                parameters.push(signature[at + 1..parameter_end].trim());
                 parameter_end = at;
                 if character == '(' {
                     break;
@@ -28,6 +21,18 @@ pub fn least_arguments(symbol: &str) -> usize {
             _ => {}
         }
     }
+    parameters.reverse();
+    parameters
+}
+
+/// How many integers and pointers a function of this Itanium name takes at least. The name tells neither a
+/// class from a namespace nor how a class is passed, so `this` and values count only where they are sure.
+pub fn least_arguments(symbol: &str) -> usize {
+    // A clone such as `f.isra.0` has other parameters than its name says.
+    let Some(names) = (symbol.starts_with("_Z") && !symbol.contains('.')).then(|| demangle(symbol)).flatten()
+    else {
+        return 0;
+    };
     let is_word = |parameter: &&&str| {
         parameter.ends_with(['*', '&'])
             || parameter.contains("(*)")
@@ -38,8 +43,24 @@ pub fn least_arguments(symbol: &str) -> usize {
             && names.short.rsplit_once("::").is_some_and(|(class, method)| {
                 class.contains(method.trim_start_matches('~').split('<').next().unwrap_or_default())
             });
-    parameters.iter().filter(is_word).count()
+    parameters(&names.full).iter().filter(is_word).count()
         + usize::from(is_structor || symbol.starts_with("_ZNK") || is_standard_member(symbol))
+}
+
+/// The sizes of the `float`s and `double`s that it takes.
+pub fn floats(symbol: &str) -> Vec<u64> {
+    let full = symbol
+        .starts_with("_Z")
+        .then(|| demangle(symbol))
+        .flatten()
+        .map(|names| names.full)
+        .unwrap_or_default();
+    let sizes = parameters(&full).into_iter().filter_map(|parameter| match parameter {
+        "float" => Some(4),
+        "double" => Some(8),
+        _ => None,
+    });
+    sizes.collect()
 }
 
 /// Whether it is a member of one of libstdc++'s class templates, and not static.

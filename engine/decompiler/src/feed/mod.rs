@@ -7,6 +7,7 @@ mod literals;
 mod mangled;
 mod places;
 mod prototypes;
+mod system_calls;
 
 use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hash, Hasher};

@@ -2,75 +2,87 @@
 
 use super::Worker;
 use super::liveness::{DEPTH, Liveness};
-use super::registers::Use;
+use super::registers::{Use, extent};
 use super::xml::Claim;
-use crate::protocol::Job;
+use crate::protocol::{Job, Parameters};
 use crate::types::{Class, Prototype, Type};
-
-/// How many registers there are up to the last that is read.
-fn extent(uses: &[Use]) -> usize {
-    uses.iter().rposition(|found| found.ctype.is_some()).map_or(0, |last| last + 1)
-}
 
 fn as_float(found: &Use) -> Option<Type> {
     found.ctype.clone().filter(|ctype| matches!(ctype, Type::Scalar(Class::Float, _)))
 }
 
 impl Worker {
-    /// It leaves the engine in any mode.
+    pub(super) fn parameters(&mut self, function: u64) -> Option<Parameters> {
+        let (prototype, claim) =
+            self.recover(function).filter(|(prototype, _)| prototype.model.is_empty())?;
+        let found = self.summary(function, DEPTH);
+        self.are_all_that_it_reads(&found, &prototype.parameters).then_some(())?;
+        let each = prototype
+            .parameters
+            .iter()
+            .map(|(_, ctype)| (self.remote.size_of(ctype), matches!(ctype, Type::Scalar(Class::Float, _))));
+        Some(Parameters { function, each: each.collect(), are_all: claim == Claim::Parameters })
+    }
+
+    /// `None` if the function has a prototype, or its code shows nothing. It leaves the engine in any mode.
     pub(super) fn recover(&mut self, entry: u64) -> Option<(Prototype, Claim)> {
+        self.remote
+            .callee(entry)
+            .filter(|(_, callee)| callee.prototype.is_none() && callee.fixup.is_none())?;
         let found = self.summary(entry, DEPTH);
-        let (model, types, is_all) = if self.language.convention.arguments.is_empty() {
+        let (model, types) = if self.language.convention.arguments.is_empty() {
             self.in_x86_registers(&found)
         } else {
-            self.in_argument_registers(&found)
+            (String::new(), self.in_argument_registers(&found))
         };
         let parameters = Vec::from_iter(types.into_iter().map(|ctype| (String::new(), ctype)));
+        // What a function returns untouched may be its result.
+        let unseen = found.escaped | found.returned & 1 << self.registers.result;
+        let next = extent(&found.uses[..self.registers.integers]);
+        let is_all = unseen & 1 << next == 0 && self.are_all_that_it_reads(&found, &parameters);
         let claim = if is_all { Claim::Parameters } else { Claim::AtLeast };
         (is_all || !parameters.is_empty())
             .then_some((Prototype { model, result: Type::Void, parameters, variadic: false }, claim))
     }
 
     /// 32-bit x86 has several conventions with registers, and in each the rest follows on the stack.
-    fn in_x86_registers(&self, found: &Liveness) -> (String, Vec<Type>, bool) {
+    fn in_x86_registers(&self, found: &Liveness) -> (String, Vec<Type>) {
         let is_read = |index: usize| found.uses[index].ctype.is_some();
         let model = match extent(&found.uses[..self.registers.integers]) {
             0 => String::new(),
-            count if is_read(0) || !self.language.windows => format!("__regparm{count}"),
-            _ if is_read(1) => "__fastcall".into(),
+            count if is_read(0) || !(self.language.windows || is_read(2)) => format!("__regparm{count}"),
+            _ if is_read(1) || !self.language.windows => "__fastcall".into(),
             _ => "__thiscall".into(),
         };
         let places = self.language.integer_places(&model, self.registers.integers);
-        (model, places.into_iter().map(|index| self.integer(&found.uses[index])).collect(), false)
+        (model, places.into_iter().map(|index| self.integer(&found.uses[index])).collect())
     }
 
-    fn in_argument_registers(&self, found: &Liveness) -> (String, Vec<Type>, bool) {
+    fn in_argument_registers(&self, found: &Liveness) -> Vec<Type> {
         let (integers, rest) = found.uses.split_at(self.registers.integers);
-        let (floats, others) = rest.split_at(self.registers.floats);
-        let (count, floats) = (extent(integers), &floats[..extent(floats)]);
-        let (types, has_every_float): (Vec<_>, _) = if self.language.floats_stand_apart() {
-            let known = floats.iter().map(as_float).collect::<Option<Vec<_>>>();
-            let has_every_float = known.is_some();
-            let integers = integers[..count].iter().map(|found| self.integer(found));
-            (integers.chain(known.into_iter().flatten()).collect(), has_every_float)
+        let (count, floats) = (extent(integers), &rest[..extent(&rest[..self.registers.floats])]);
+        let in_order = integers[..count].iter().map(|found| self.integer(found));
+        if self.language.floats_stand_apart() {
+            in_order.chain(floats.iter().map_while(as_float)).collect()
         } else if self.language.windows {
             // There, a float uses up an integer register's place.
             let place = |index: usize| match floats.get(index).filter(|float| float.ctype.is_some()) {
                 Some(float) => as_float(float),
                 None => Some(self.integer(integers.get(index)?)),
             };
-            let types = Vec::from_iter((0..count.max(floats.len())).map_while(place));
-            let has_every_float = types.len() >= floats.len();
-            (types, has_every_float)
+            (0..count.max(floats.len())).map_while(place).collect()
         } else {
-            (integers[..count].iter().map(|found| self.integer(found)).collect(), floats.is_empty())
-        };
-        // What a function returns untouched may be its result. With most registers taken, the stack may hold more.
-        let unseen = found.escaped | found.returned & 1 << self.registers.result;
-        let may_take_more = (count..integers.len()).any(|index| unseen & 1 << index != 0);
-        let is_all =
-            has_every_float && !may_take_more && types.len() + 1 < integers.len() && extent(others) == 0;
-        (String::new(), types, is_all)
+            in_order.collect()
+        }
+    }
+
+    /// With most registers taken, the stack may hold more.
+    fn are_all_that_it_reads(&self, found: &Liveness, parameters: &[(String, Type)]) -> bool {
+        let floats =
+            parameters.iter().filter(|(_, ctype)| matches!(ctype, Type::Scalar(Class::Float, _))).count();
+        let beyond_integers =
+            found.uses[self.registers.integers..].iter().filter(|found| found.ctype.is_some());
+        beyond_integers.count() == floats && parameters.len() + 1 < self.language.convention.arguments.len()
     }
 
     fn integer(&self, found: &Use) -> Type {

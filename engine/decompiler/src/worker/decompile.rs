@@ -3,7 +3,6 @@
 use itertools::Itertools;
 use regate_image::Convention;
 use regate_sleigh::{Error, Function, Opcode};
-use rustc_hash::FxHashMap;
 
 use super::anchors::Edits;
 use super::remote::Remote;
@@ -32,12 +31,8 @@ impl Worker {
         self.remote.prefetch(
             places.chain(callees.iter().chain([&job.entry]).map(|address| Remote::page_of(*address))),
         );
-        let mut recovered = FxHashMap::default();
-        for callee in callees {
-            if self.remote.callee(callee).is_some_and(|(_, known)| known.prototype.is_none()) {
-                recovered.extend(self.recover(callee).map(|prototype| (callee, prototype)));
-            }
-        }
+        let recovered =
+            callees.into_iter().filter_map(|callee| Some((callee, self.recover(callee)?))).collect();
         let has_prototype = self.remote.callee(job.entry).is_some_and(|(_, own)| own.prototype.is_some());
         let result = if has_prototype { None } else { self.result_size(job) };
         self.remote.signatures.clear();
@@ -85,7 +80,9 @@ impl Worker {
         lessons.exits = view.missed_exits(&function);
         let corrected = variadics::correct(&mut view.encoder, &function.ssa, &lessons.variadics);
         let result = result.filter(|_| returns_nothing(&function));
-        if corrected.is_some() || result.is_some() || !lessons.exits.is_empty() {
+        let named = view.named_system_calls(&function);
+        if corrected.is_some() || result.is_some() || !lessons.exits.is_empty() || !named.is_empty() {
+            lessons.orders += &named;
             lessons.variadics = corrected.unwrap_or(lessons.variadics);
             if let Some(size) = result {
                 lessons.orders += &format!("<result>{}</result>", view.encoder.ctype(&Type::unknown(size)));

@@ -9,7 +9,7 @@ use regate_sleigh::{Instruction, Opcode, Space};
 use rustc_hash::FxHashMap;
 
 use super::Worker;
-use super::registers::{Mask, Use};
+use super::registers::{Mask, Use, extent};
 use crate::language::OWN_ADDRESS;
 use crate::protocol::{Callee, Question};
 use crate::types::{Class, Prototype, Type};
@@ -109,6 +109,14 @@ impl Worker {
         drop_variadics(&mut found, integers);
         for spelled in found.uses[..integers].iter_mut().take(callee.least_arguments) {
             spelled.ctype.get_or_insert(Type::unknown(self.remote.word));
+        }
+        let floats = found.uses[integers..][..self.registers.floats].iter_mut();
+        for (spelled, size) in floats.zip(&callee.floats).filter(|_| self.language.floats_stand_apart()) {
+            spelled.note(true, Type::Scalar(Class::Float, *size));
+        }
+        // Parameters have no gaps, so if the next register is not one, no later one is.
+        if found.escaped & 1 << extent(&found.uses[..integers]) == 0 {
+            found.escaped = 0;
         }
         found
     }

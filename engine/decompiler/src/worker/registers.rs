@@ -37,6 +37,11 @@ impl Use {
     }
 }
 
+/// How many registers there are up to the last that is read.
+pub fn extent(uses: &[Use]) -> usize {
+    uses.iter().rposition(|found| found.ctype.is_some()).map_or(0, |last| last + 1)
+}
+
 impl Registers {
     pub fn new(engine: &Engine, language: &Language) -> Self {
         let named =

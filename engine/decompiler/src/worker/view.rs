@@ -10,6 +10,7 @@ use super::sites::Values;
 use super::variadics::Variadics;
 use super::xml::{Claim, Encoder, Quoted};
 use crate::protocol::{Hint, Job, Place, Symbol, SymbolKind};
+use crate::system_calls::{ANY, stand_in};
 use crate::types::{Prototype, Type};
 
 /// What one pass has shown, for the next.
@@ -68,7 +69,9 @@ impl Host for View<'_> {
 
 impl View<'_> {
     pub fn first_orders(&mut self) -> String {
+        let kernel = stand_in(self.encoder.remote.word, ANY);
         let mut orders = String::from_iter(self.job.hints.iter().map(|hint| match hint {
+            Hint::EntersKernel(at) => format!(r#"<trap at="{at}" to="{kernel}"/>"#),
             Hint::Returns(at) => format!(r#"<return at="{at}"/>"#),
             Hint::Pads(at) => format!(r#"<padding at="{at}" register="r3"/>"#),
         }));
@@ -120,6 +123,16 @@ impl View<'_> {
             targets.iter().unique().map(|target| format!(r#"<case at="{target}"/>"#)).join("")
         };
         missed.map(|(jump, targets)| format!(r#"<switch at="{jump}">{}</switch>"#, cases(targets))).join("")
+    }
+
+    /// The system calls whose number turned out to be a constant that has a name.
+    pub fn named_system_calls(&mut self, function: &Function) -> String {
+        let (values, word) = (Values::new(&function.ssa), self.encoder.remote.word);
+        let calls = function.ssa.ops().filter(|op| values.target(op) == Some(stand_in(word, ANY)));
+        String::from_iter(calls.filter_map(|op| {
+            let named = stand_in(word, values.constant(*op.inputs.get(1)?)?.min(ANY));
+            self.encoder.remote.callee(named).map(|_| format!(r#"<trap at="{}" to="{named}"/>"#, op.address))
+        }))
     }
 
     /// glibc's `error` exits if it is given a status.

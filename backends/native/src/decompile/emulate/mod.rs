@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use regate_decompiler::emulator::{ANY_IMPORT, Argument};
 use regate_decompiler::protocol::{Product, Task};
+use regate_decompiling::Session;
 use regate_image::Address;
 use regate_kit::{Call, Effect, Explain, Result, Tool, bail, ensure, text};
 use regate_program::{At, Program};
@@ -15,7 +16,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::session::Session;
 use crate::Native;
 use input::MOST_ARGUMENTS;
 use output::Emulated;

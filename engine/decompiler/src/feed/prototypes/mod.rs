@@ -35,7 +35,11 @@ fn declarations(header: &'static str) -> impl Iterator<Item = (&'static str, &'s
 impl Library {
     pub fn new(target: Target) -> Self {
         let windows = target.abi == Abi::Windows;
-        let system = if windows { include_str!("crt.h") } else { include_str!("posix.h") };
+        let system = if windows {
+            include_str!("crt.h")
+        } else {
+            concat!(include_str!("posix.h"), include_str!("linux.h"))
+        };
         let c = declarations(include_str!("libc.h"))
             .chain(declarations(system))
             .map(|(name, text)| (name, (text, false)));

@@ -1,0 +1,16 @@
+// System calls that take the same arguments on every processor
+long sys_read(int fd, void *buf, size_t n); long sys_write(int fd, void *buf, size_t n); long sys_readv(int fd, struct iovec *parts, int count); long sys_writev(int fd, struct iovec *parts, int count);
+long sys_open(char *path, int flags, ...); long sys_openat(int dir, char *path, int flags, ...); long sys_creat(char *path, int mode); long sys_close(int fd); long sys_lseek(int fd, long offset, int whence);
+long sys_dup(int fd); long sys_dup2(int fd, int to); long sys_dup3(int fd, int to, int flags); long sys_pipe2(int *fds, int flags); long sys_ioctl(int fd, unsigned request, ...); long sys_fcntl(int fd, int command, ...);
+long sys_stat(char *path, void *buf); long sys_fstat(int fd, void *buf); long sys_access(char *path, int mode); long sys_faccessat(int dir, char *path, int mode); long sys_getdents64(int fd, void *buf, size_t n);
+long sys_unlink(char *path); long sys_unlinkat(int dir, char *path, int flags); long sys_rename(char *from, char *to); long sys_mkdir(char *path, int mode); long sys_chdir(char *path); long sys_chroot(char *path);
+long sys_chmod(char *path, int mode); long sys_readlink(char *path, char *buf, size_t n); long sys_readlinkat(int dir, char *path, char *buf, size_t n); long sys_getcwd(char *buf, size_t n);
+long sys_sendfile(int to, int from, void *offset, size_t n); long sys_memfd_create(char *name, unsigned flags); long sys_getrandom(void *buf, size_t n, unsigned flags);
+long sys_mmap2(void *address, size_t length, int protection, int flags, int fd, long page); long sys_munmap(void *address, size_t length); long sys_mprotect(void *address, size_t length, int protection); long sys_brk(void *end);
+long sys_execve(char *path, char **argv, char **envp); long sys_execveat(int dir, char *path, char **argv, char **envp, int flags); long sys_fork(void); long sys_vfork(void); long sys_wait4(int pid, int *status, int options, void *usage);
+_Noreturn void sys_exit(int status); _Noreturn void sys_exit_group(int status); long sys_kill(int pid, int sig); long sys_tgkill(int pid, int thread, int sig); long sys_ptrace(long request, long pid, void *address, void *data);
+long sys_getpid(void); long sys_getppid(void); long sys_gettid(void); long sys_getuid(void); long sys_geteuid(void); long sys_setuid(int user); long sys_setsid(void); long sys_alarm(unsigned seconds);
+long sys_rt_sigaction(int sig, void *action, void *old, size_t size); long sys_rt_sigprocmask(int how, void *set, void *old, size_t size); long sys_nanosleep(void *duration, void *left); long sys_clock_gettime(int clock, void *now);
+long sys_socket(int domain, int type, int protocol); long sys_connect(int fd, struct sockaddr *address, int length); long sys_bind(int fd, struct sockaddr *address, int length); long sys_listen(int fd, int backlog);
+long sys_accept(int fd, struct sockaddr *address, int *length); long sys_socketcall(int call, long *arguments); long sys_setsockopt(int fd, int level, int name, void *value, int length);
+long sys_sendto(int fd, void *buf, size_t n, int flags, struct sockaddr *address, int length); long sys_recvfrom(int fd, void *buf, size_t n, int flags, struct sockaddr *address, int *length);
