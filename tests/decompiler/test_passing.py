@@ -62,3 +62,9 @@ def test_shellcode_reads_as_its_system_calls(gateway):
     code = gateway.json("native__decompile", binary="egg", at="0x10000")["functions"][0]["code"]
     assert re.search(r"(\w+) = sys_execve\([^,]*local_4,NULL,NULL\);\n  sys_exit\(\1\); // does not return", code)
     assert "/sh" in code or "0x68732f" in code
+
+
+def test_recursion_and_a_pointer_that_only_starts_as_an_import(gateway):
+    code = decompiler(gateway, "x86-64")
+    assert "leaves()" not in code("leaves")
+    assert re.search(r'\(\*.*speak\)\("hello"\)', code("greets"))

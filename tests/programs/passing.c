@@ -15,6 +15,12 @@ APART double scale(double x) { return x * 1.5; }
 APART double scale_twice(double x) { return scale(scale(x)) + 2; }
 APART int after_dividing(int a, int b, int c) { return thrice(a / b + c) + 1; }
 
+struct tree { struct tree *left, *right; };
+APART int leaves(struct tree *tree) { return tree ? leaves(tree->left) * leaves(tree->right) + (tree->left != 0) : 1; }
+
+int (*speak)(const char *) = puts;
+APART int greets(void) { return speak("hello") + 1; }
+
 #ifdef __i386__
 APART __attribute__((regparm(2))) int in_registers(int a, int b) { return a * b + level; }
 APART __attribute__((fastcall)) int fast(int a, int b) { return a - b * level; }

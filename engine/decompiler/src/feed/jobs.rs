@@ -134,7 +134,10 @@ impl Feed<'_> {
     }
 
     pub(super) fn calls(&self, function: &Function) -> Vec<Call> {
-        let calls = self.references(function).into_iter().filter(|found| found.kind.is_call());
+        let calls = self
+            .references(function)
+            .into_iter()
+            .filter(|found| found.kind.is_call() && !self.is_variable_slot(found.to));
         let call = |found: Reference| Call {
             at: found.from.0,
             to: self.through_slot(found.to).0,

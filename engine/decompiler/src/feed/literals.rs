@@ -10,7 +10,14 @@ const MOST_PADDING: u64 = 8;
 
 /// A string, the tail of one, or text such as `"r"` and `""`, which only its use and its neighbours give away.
 pub fn literal_at(image: &Image, analysis: &Analysis, address: Address) -> Option<StringLiteral> {
-    analysis.string_at(address).or_else(|| {
+    let empty = StringLiteral { address, length: 0, encoding: Encoding::Ascii };
+    let before = analysis.string_containing(Address(address.0.wrapping_sub(1)));
+    let ends_string = before
+        .is_some_and(|string| string.encoding != Encoding::Utf16 && string.range().end == address)
+        && image.bytes_at(address).first() == Some(&0)
+        && image.is_read_only(address)
+        && is_taken(analysis, address);
+    analysis.string_at(address).or(ends_string.then_some(empty)).or_else(|| {
         let literal = short_text(image, analysis, address)?;
         let end = literal.range().end + 1;
         let padding =
@@ -26,10 +33,7 @@ pub fn literal_at(image: &Image, analysis: &Analysis, address: Address) -> Optio
             .is_some_and(|before| analysis.string_containing(before).is_some());
         // Zeros after it may be the high bytes of a number.
         let is_text = match (literal.length, padding) {
-            (0, _) => {
-                follows_text && precedes_text
-                    || analysis.string_containing(Address(address.0.wrapping_sub(1))).is_some()
-            }
+            (0, _) => precedes_text && (padding == 0 || follows_text),
             (_, 0) => true,
             _ => precedes_text || follows_text || is_taken(analysis, end),
         };
@@ -43,7 +47,7 @@ fn is_taken(analysis: &Analysis, address: Address) -> bool {
 
 fn short_text(image: &Image, analysis: &Analysis, address: Address) -> Option<StringLiteral> {
     let bytes = image.bytes_at(address);
-    let is_printed = |byte: &&u8| byte.is_ascii_graphic() || b" \t\r\n".contains(byte);
+    let is_printed = |byte: &&u8| byte.is_ascii_graphic() || b" \t\r\n\x07\x08\x1b".contains(byte);
     let length = bytes.iter().take(SHORT_TEXT).take_while(is_printed).count();
     (bytes.get(length) == Some(&0)
         && is_taken(analysis, address)

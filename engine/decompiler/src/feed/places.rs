@@ -44,10 +44,23 @@ impl Feed<'_> {
         Place { read_only: self.is_constant(address), symbol }
     }
 
+    /// Whether it is a variable of the program's own, which merely starts as an import's address.
+    pub(super) fn is_variable_slot(&self, address: Address) -> bool {
+        let image = self.image;
+        let is_table = image.section_at(address).is_none_or(|section| section.kind == SectionKind::Got);
+        image.import_at(address).is_some_and(|import| import.slots.contains(&address))
+            && !(is_table
+                || image.format == Format::Pe
+                || image.is_read_only(address)
+                || image.is_code(address))
+    }
+
     fn is_constant(&self, address: Address) -> bool {
         let image = self.image;
         if let Some(import) = image.import_at(address) {
-            return import.address != Some(address) && import.slots.contains(&address);
+            return import.address != Some(address)
+                && import.slots.contains(&address)
+                && !self.is_variable_slot(address);
         }
         let is_written =
             || self.analysis.references_to(address).any(|found| found.kind == ReferenceKind::Write);

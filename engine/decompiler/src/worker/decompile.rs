@@ -20,8 +20,7 @@ fn returns_nothing(function: &Function) -> bool {
 
 impl Worker {
     pub(super) fn decompile(&mut self, job: &Job, with_ssa: bool) -> Result<Decompiled, Error> {
-        let callees =
-            Vec::from_iter(job.calls.iter().map(|call| call.to).unique().filter(|to| *to != job.entry));
+        let callees = Vec::from_iter(job.calls.iter().map(|call| call.to).unique());
         let places = job
             .references
             .iter()

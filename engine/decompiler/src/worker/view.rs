@@ -57,8 +57,9 @@ impl Host for View<'_> {
             _ => false,
         };
         let symbol = symbol.filter(|symbol| !is_copied(symbol));
-        let xml = symbol
-            .map(|symbol| self.encoder.symbol(&symbol, size.max(1).into(), self.recovered.get(&address)));
+        // The decompiler finds the function's own parameters better.
+        let recovered = self.recovered.get(&address).filter(|_| address != job.entry);
+        let xml = symbol.map(|symbol| self.encoder.symbol(&symbol, size.max(1).into(), recovered));
         format!(r#"<answer readonly="{}">{}</answer>"#, u8::from(read_only), xml.unwrap_or_default())
     }
 
@@ -92,6 +93,12 @@ impl View<'_> {
         let dead_ends = self.job.calls.iter().filter(|call| call.dead_end).map(|call| (call.at, call.to));
         let dead_ends = BTreeMap::from_iter(dead_ends.chain(exits.iter().copied()));
         let mut sites = dead_ends.clone();
+        let recursive = self
+            .job
+            .calls
+            .iter()
+            .filter(|call| call.to == self.job.entry && self.recovered.contains_key(&call.to));
+        sites.extend(recursive.map(|call| (call.at, call.to)));
         sites.extend(variadics.iter().map(|(at, (to, _))| (*at, *to)));
         let mut overrides = sites.into_iter().filter_map(|(at, to)| {
             let (_, mut callee) = self.encoder.remote.callee(to)?;
