@@ -4,13 +4,15 @@ import contextlib
 import os
 import re
 import select
+import shutil
 import signal
 import threading
+from pathlib import Path
 
 import psutil
 import pytest
 
-from harness import wait_until
+from harness import Gateway, executable, wait_until
 from programs.build import build
 
 
@@ -183,3 +185,13 @@ def test_an_edit_stays_with_its_variable_when_the_names_shift(gateway, request):
     assert result_of("scale_twice") == "scaled"
     annotate(gateway, binary, edit | {"variable": "scaled", "remove": True})
     assert "scaled" not in code(gateway, binary, "main")
+
+
+def test_workers_start_after_the_executable_is_replaced(tmp_path, monkeypatch):
+    copy = Path(shutil.copy(executable(), tmp_path))
+    monkeypatch.setenv("REGATE_BIN", str(copy))
+    with Gateway() as upgraded:
+        binary = upgraded.add(build("ledger.c", "x86-64", ["-O2"]))
+        upgraded.text("native__functions", binary=binary)
+        copy.unlink()
+        assert "welcome back" in code(upgraded, binary, "greet")

@@ -60,7 +60,9 @@ def test_shellcode_reads_as_its_system_calls(gateway):
     (gateway.workspace / "egg").write_bytes(bytes.fromhex("682f73680089e331c931d26a0b58cd8089c36a0158cd80c3"))
     gateway.text("native__load", binary="egg", arch="x86", base="0x10000", entry="0x10000")
     code = gateway.json("native__decompile", binary="egg", at="0x10000")["functions"][0]["code"]
-    assert re.search(r"(\w+) = sys_execve\([^,]*local_4,NULL,NULL\);\n  sys_exit\(\1\); // does not return", code)
+    assert re.search(
+        r"(\w+) = sys_execve\([^,]*local_4,NULL,NULL\);\n  sys_exit\(\1\); // does not return", code
+    )
     assert "/sh" in code or "0x68732f" in code
 
 

@@ -6,19 +6,21 @@ use std::sync::Arc;
 
 use regate_ctypes::Types;
 use regate_image::Address;
-use regate_kit::{Call, Explain, Result, anyhow, ensure, text};
+use regate_kit::{Explain, Result, Workspace, anyhow, ensure, text};
 use regate_notebook::{Draft, Key, Snapshot};
 use regate_program::{AddressSpace, Binary, Program};
 
 use super::{Edit, Op, required};
-use crate::Native;
 
 const LARGEST_TEXT_FILE: u64 = 256 << 20;
 
+/// The lasting key of the variable that the native decompiler shows by a name in a function.
+type VariableKey<'a> = dyn Fn(&Program, Address, &str) -> Option<String> + 'a;
+
 pub struct Batch<'a> {
     pub binary: &'a Binary,
-    pub native: &'a Native,
-    pub call: &'a Call,
+    workspace: &'a Workspace,
+    pub variable_key: &'a VariableKey<'a>,
     pub draft: &'a mut Draft,
     /// A file that only another engine can load still takes names and comments, by address.
     program: Result<Program>,
@@ -35,12 +37,17 @@ fn program_of(binary: &Binary, notes: &Snapshot) -> Result<Program> {
 }
 
 impl<'a> Batch<'a> {
-    pub fn new(native: &'a Native, call: &'a Call, binary: &'a Binary, draft: &'a mut Draft) -> Self {
+    pub fn new(
+        binary: &'a Binary,
+        workspace: &'a Workspace,
+        variable_key: &'a VariableKey<'a>,
+        draft: &'a mut Draft,
+    ) -> Self {
         let (program, symbols) = (program_of(binary, draft), OnceCell::new());
         Self {
             binary,
-            native,
-            call,
+            workspace,
+            variable_key,
             draft,
             program,
             symbols,
@@ -118,9 +125,8 @@ impl<'a> Batch<'a> {
     }
 
     pub fn read_text(&self, file: &str) -> Result<String> {
-        let path = self.native.library.workspace().find(file)?;
-        let text = String::from_utf8_lossy(&self.native.library.workspace().read(&path, LARGEST_TEXT_FILE)?)
-            .into_owned();
+        let path = self.workspace.find(file)?;
+        let text = String::from_utf8_lossy(&self.workspace.read(&path, LARGEST_TEXT_FILE)?).into_owned();
         (!text.contains('\0'))
             .then_some(text)
             .with_context(|| format!("\"{path}\" is UTF-16 or binary; save it as UTF-8."))

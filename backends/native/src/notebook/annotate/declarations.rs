@@ -126,8 +126,7 @@ impl Batch<'_> {
         // The caller knows a variable by the name that it shows now.
         let edited = || self.draft.variables(function, &engine);
         let renamed = edited().find(|old| old.name.as_ref() == Some(&shown));
-        let lasting =
-            || self.native.decompiler.variable_key(self.call, self.program().ok()?, function, &shown);
+        let lasting = || (self.variable_key)(self.program().ok()?, function, &shown);
         let key = (engine == "native" && renamed.is_none()).then(lasting).flatten().unwrap_or(shown);
         let old = renamed.or(edited().find(|old| old.variable == key));
         let fresh = Variable { function, engine: engine.clone(), variable: key, name: None, ctype: None };

@@ -104,7 +104,7 @@ mod tests {
         let import_and_export = |json: &str| -> Result<String> {
             std::fs::write(workspace.path().join("notes"), json)?;
             let mut draft = binary.notes().draft();
-            let mut batch = Batch::new(&binary, library.workspace(), &mut draft);
+            let mut batch = Batch::new(&binary, library.workspace(), &|_, _, _| None, &mut draft);
             batch.import("notes").and_then(|()| batch.finish())?;
             archive::print(&draft, binary.id())
         };

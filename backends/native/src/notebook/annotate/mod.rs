@@ -151,7 +151,9 @@ fn annotate(native: &Native, call: &Call, arguments: Arguments) -> Result<Writte
     let binary = native.library.binary(&binary)?;
     let mut notes = Vec::new();
     let apply = |draft: &mut Draft| -> Result<String> {
-        let mut batch = Batch::new(native, call, &binary, draft);
+        let variable_key =
+            |program: &_, function, shown: &_| native.decompiler.variable_key(call, program, function, shown);
+        let mut batch = Batch::new(&binary, native.library.workspace(), &variable_key, draft);
         for (index, edit) in edits.iter().enumerate() {
             call.check()?;
             let applied = edit.check_fields().and_then(|()| batch.apply(edit));
