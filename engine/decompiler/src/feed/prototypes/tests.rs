@@ -38,7 +38,8 @@ fn check(compiler: &str, abi: Abi, arch: Arch, headers: &str) {
     headers.split_whitespace().for_each(|header| writeln!(source, "#include <{header}.h>").unwrap());
     source += SHAPES;
     let names = library.declarations.keys().flat_map(|name| [name.replace('$', "A"), name.replace('$', "W")]);
-    let names = std::collections::BTreeSet::from_iter(names);
+    // No header declares the system calls.
+    let names = std::collections::BTreeSet::from_iter(names.filter(|name| !name.starts_with("sys_")));
     for name in &names {
         let text = library.text(name).unwrap();
         let signature =
