@@ -54,8 +54,8 @@ class Said:
 
 
 def plain_name(name: str) -> str:
-    """The same for both engines, which spell made-up names, thunks and operators differently."""
-    name = re.sub(r"^(thunk_|j_)", "", name)
+    """The same for both engines, which spell made-up names, thunks, `basic_string` and operators differently."""
+    name = re.sub(r"^(thunk_|j_|basic_)", "", name)
     if SYSTEM_CALL.fullmatch(name):
         return "syscall"
     if made_up := re.fullmatch(r"(?:FUN_|sub_|func_0x)0*([0-9a-f]+)", name):

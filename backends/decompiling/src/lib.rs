@@ -38,13 +38,15 @@ impl Decompiler {
         decompiled.keys.iter().find(|(name, _)| name == shown).map(|(_, key)| key.clone())
     }
 
-    /// Of each function that is called and has no prototype, as far as its code shows them.
-    pub fn parameters(&self, call: &Call, program: &Program) -> Result<Vec<Parameters>> {
-        let (session, analysis) = (Session::new(self, call, program.clone())?, program.analysis());
-        let is_called = |entry: &Address| analysis.references_to(*entry).any(|found| found.kind.is_call());
-        let own = analysis.functions().iter().filter(|function| function.thunk.is_none());
-        let entries =
-            Vec::from_iter(own.map(|function| function.entry).filter(is_called).map(|entry| entry.0));
+    /// Of each function or import's slot, as far as a prototype or the code shows them.
+    pub fn parameters(
+        &self,
+        call: &Call,
+        program: &Program,
+        callees: &[Address],
+    ) -> Result<Vec<Option<Parameters>>> {
+        let session = Session::new(self, call, program.clone())?;
+        let entries = Vec::from_iter(callees.iter().map(|callee| session.feed().through_slot(*callee).0));
         let mut all = Vec::new();
         for entries in entries.chunks(FUNCTIONS_IN_A_TASK) {
             let Product::Recovered(found) = session.perform(Task::Recover(entries.into()))? else {

@@ -132,10 +132,8 @@ impl Ghidra {
         let handover = jvm.handover()?;
         let mut request = subject.import_request(self, &handover)?;
         request["output"] = json!(handover.path(PACKED));
-        request["briefing"] = json!(subject.guide().map(|program| {
-            // Ghidra is also for the programs that the native decompiler fails on.
-            seed::briefing(program, &self.decompiler.parameters(call, program).unwrap_or_default())
-        }));
+        request["briefing"] =
+            json!(subject.guide().map(|program| seed::briefing(call, &self.decompiler, program)));
         request["job"] = job.number.into();
         request["seconds"] = self.analysis_timeout.as_secs().into();
         let (deadline, started) =

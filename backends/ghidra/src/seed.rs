@@ -2,14 +2,17 @@
 
 use itertools::Itertools;
 use regate_analysis::{Encoding, Function, ReferenceKind, Thunk};
+use regate_decompiling::Decompiler;
+use regate_kit::Call;
+
 use regate_decompiler::protocol::Parameters;
 use regate_decompiler::{is_resolver, is_stack_probe, is_standard_member, literal_at};
-use regate_image::{Address, Arch};
+use regate_image::{Address, Arch, Import};
 use regate_program::Program;
 use serde_json::{Value, json};
 
 /// What Ghidra's own analysis gets wrong. Functions and references it finds for itself, as a second opinion.
-pub fn briefing(program: &Program, parameters: &[Parameters]) -> Value {
+pub fn briefing(call: &Call, decompiler: &Decompiler, program: &Program) -> Value {
     let analysis = program.analysis();
     let functions = || analysis.functions().iter();
     let unusual = functions().filter(|function| {
@@ -21,19 +24,41 @@ pub fn briefing(program: &Program, parameters: &[Parameters]) -> Value {
     let never_returning =
         functions().filter(|function| function.no_return).filter_map(|stub| program.import(stub.entry));
     let members = program.image().imports().iter().filter(|import| is_standard_member(&import.name));
-    let signatures = parameters.iter().map(|found| {
-        let each = found.each.iter().map(|(size, is_float)| json!({ "size": size, "float": is_float }));
-        json!({ "address": Address(found.function), "parameters": Vec::from_iter(each), "open": !found.are_all })
-    });
     let taken = analysis.references().iter().filter(|reference| reference.kind == ReferenceKind::Address);
     json!({
         "unusual": Vec::from_iter(unusual.map(|function| describe(program, function, false))),
         "no_return_imports": Vec::from_iter(never_returning.map(|import| &import.name)),
         "member_imports": Vec::from_iter(members.map(|import| &import.name)),
-        "signatures": Vec::from_iter(signatures),
+        "signatures": signatures(call, decompiler, program),
     "run_time_stubs": Vec::from_iter(run_time_stubs.map(|stub| stub.entry)),
         "strings": strings(program, taken.map(|reference| reference.to).sorted_unstable().dedup()),
     })
+}
+
+fn signatures(call: &Call, decompiler: &Decompiler, program: &Program) -> Vec<Value> {
+    let analysis = program.analysis();
+    let is_called = |function: &&Function| {
+        function.thunk.is_none() && analysis.references_to(function.entry).any(|found| found.kind.is_call())
+    };
+    let own = analysis.functions().iter().filter(is_called).map(|function| (function.entry, None));
+    let imports =
+        program.image().imports().iter().filter_map(|import| Some((*import.slots.first()?, Some(import))));
+    // The notebook's prototypes are applied later, so that undo can take them out.
+    let is_noted = |(address, import): &(Address, Option<&Import>)| {
+        let aliases =
+            import.iter().flat_map(|import| analysis.thunks_of(import).into_iter().chain(import.address));
+        aliases.chain([*address]).any(|address| program.notes().prototype(address).is_some())
+    };
+    let (addresses, imports): (Vec<_>, Vec<_>) =
+        own.chain(imports).filter(|callee| !is_noted(callee)).unzip();
+    // Ghidra is also for the programs that the native decompiler fails on.
+    let found = decompiler.parameters(call, program, &addresses).unwrap_or_default();
+    let signatures = itertools::izip!(addresses, imports, found).filter_map(|(address, import, found)| {
+        let Parameters { each, are_all } = found?;
+        let import = import.map(|import| &import.name);
+        Some(json!({ "address": address, "import": import, "parameters": each, "open": !are_all }))
+    });
+    signatures.collect()
 }
 
 /// For where Ghidra has not analysed: the function that holds `address`, with its callees and strings.

@@ -46,17 +46,23 @@ pub enum Product {
     /// One line for each operation.
     Lifted(Vec<Line>),
     Emulated(Outcome),
-    Recovered(Vec<Parameters>),
+    Recovered(Vec<Option<Parameters>>),
 }
 
 /// What a function takes, in the order of its usual calling convention.
 #[derive(Serialize, Deserialize)]
 pub struct Parameters {
-    pub function: u64,
-    /// The size of each, and whether it is a float.
-    pub each: Vec<(u64, bool)>,
-    /// If not, it may hand on more to code that cannot be read.
+    pub each: Vec<Parameter>,
+    /// If not, it is variadic, or may hand on more to code that cannot be read.
     pub are_all: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Parameter {
+    Text,
+    Float { size: u64 },
+    Other { size: u64 },
 }
 
 /// One function to decompile.

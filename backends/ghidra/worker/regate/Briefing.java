@@ -3,6 +3,7 @@ package regate;
 import ghidra.program.model.address.Address;
 import ghidra.program.model.address.AddressSet;
 import ghidra.program.model.data.AbstractFloatDataType;
+import ghidra.program.model.data.CharDataType;
 import ghidra.program.model.data.DataType;
 import ghidra.program.model.data.Undefined;
 import ghidra.program.model.lang.CompilerSpec;
@@ -16,6 +17,7 @@ import ghidra.util.exception.UsrException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.function.Predicate;
 
 /** What the native engine knows of the whole program, and without which Ghidra's C would be wrong or unreadable. */
 final class Briefing {
@@ -37,6 +39,8 @@ final class Briefing {
         imports("no_return_imports").forEach(function -> function.setNoReturn(true));
         // The analysis demangles their names.
         members = imports("member_imports");
+        // The analysis of a PE infers other functions' parameters from these, and its type archives replace them.
+        giveSignatures(signature -> signature.has("import") && !signature.text("import").matches("_+Z.*|\\?.*"));
         for (Fields seed : facts.objects("unusual")) {
             Address entry = addresses.parse(seed.text("address"));
             if (program.getMemory().contains(entry)) {
@@ -56,13 +60,7 @@ final class Briefing {
                 member.setCallingConvention(THISCALL);
             }
         }
-        for (Fields signature : facts.objects("signatures")) {
-            Function function = program.getFunctionManager().getFunctionAt(addresses.parse(signature.text("address")));
-            if (function != null && !function.isThunk() && function.getSignatureSource() == SourceType.DEFAULT) {
-                setParameters(function, signature.objects("parameters"));
-                function.setVarArgs(signature.flag("open"));
-            }
-        }
+        giveSignatures(signature -> true);
         for (Fields string : facts.objects("strings")) {
             Seeds.defineString(program, addresses.parse(string.text("address")), string.flag("wide"));
         }
@@ -75,14 +73,29 @@ final class Briefing {
         }
     }
 
+    private void giveSignatures(Predicate<Fields> isDue) throws UsrException {
+        for (Fields signature : facts.objects("signatures").stream().filter(isDue).toList()) {
+            Function function = signature.has("import")
+                    ? Seeds.imported(program, signature.text("import"))
+                    : program.getFunctionManager().getFunctionAt(addresses.parse(signature.text("address")));
+            if (function != null && !function.isThunk() && function.getSignatureSource() == SourceType.DEFAULT) {
+                setParameters(function, signature.objects("parameters"));
+                function.setVarArgs(signature.flag("open"));
+            }
+        }
+    }
+
     /** Without them, a call loses each argument that the caller merely passes on. The result is left open. */
     private void setParameters(Function function, List<Fields> each) throws UsrException {
         List<Parameter> parameters = new ArrayList<>();
         for (Fields parameter : each) {
-            int size = parameter.count("size");
-            DataType type = parameter.flag("float")
-                    ? AbstractFloatDataType.getFloatDataType(size, program.getDataTypeManager())
-                    : Undefined.getUndefinedDataType(size);
+            var types = program.getDataTypeManager();
+            DataType type =
+                    switch (parameter.text("kind")) {
+                        case "text" -> types.getPointer(CharDataType.dataType);
+                        case "float" -> AbstractFloatDataType.getFloatDataType(parameter.count("size"), types);
+                        default -> Undefined.getUndefinedDataType(parameter.count("size"));
+                    };
             parameters.add(new ParameterImpl(null, type, program));
         }
         String convention = program.getCompilerSpec().getDefaultCallingConvention().getName();

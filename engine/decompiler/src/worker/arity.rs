@@ -4,7 +4,7 @@ use super::Worker;
 use super::liveness::{DEPTH, Liveness};
 use super::registers::{Use, extent};
 use super::xml::Claim;
-use crate::protocol::{Job, Parameters};
+use crate::protocol::{Job, Parameter, Parameters};
 use crate::types::{Class, Prototype, Type};
 
 fn as_float(found: &Use) -> Option<Type> {
@@ -12,16 +12,25 @@ fn as_float(found: &Use) -> Option<Type> {
 }
 
 impl Worker {
+    /// `None` on 32-bit x86, where they would depend on the convention, and if one is a struct.
     pub(super) fn parameters(&mut self, function: u64) -> Option<Parameters> {
-        let (prototype, claim) =
-            self.recover(function).filter(|(prototype, _)| prototype.model.is_empty())?;
-        let found = self.summary(function, DEPTH);
-        self.are_all_that_it_reads(&found, &prototype.parameters).then_some(())?;
-        let each = prototype
-            .parameters
-            .iter()
-            .map(|(_, ctype)| (self.remote.size_of(ctype), matches!(ctype, Type::Scalar(Class::Float, _))));
-        Some(Parameters { function, each: each.collect(), are_all: claim == Claim::Parameters })
+        (!self.language.convention.arguments.is_empty()).then_some(())?;
+        let (prototype, are_all) = match self.remote.callee(function)?.1.prototype {
+            Some(declared) => (declared.clone(), !declared.variadic),
+            None => {
+                let ((prototype, claim), found) = (self.recover(function)?, self.summary(function, DEPTH));
+                self.are_all_that_it_reads(&found, &prototype.parameters).then_some(())?;
+                (prototype, claim == Claim::Parameters)
+            }
+        };
+        let each = prototype.parameters.iter().map(|(_, ctype)| match self.remote.resolve(ctype) {
+            Type::Scalar(Class::Float, size @ (4 | 8)) => Some(Parameter::Float { size }),
+            Type::Scalar(_, size @ 1..=8) => Some(Parameter::Other { size }),
+            Type::Pointer(target) if *target == Type::CHAR => Some(Parameter::Text),
+            Type::Pointer(_) => Some(Parameter::Other { size: self.remote.word }),
+            _ => None,
+        });
+        Some(Parameters { each: each.collect::<Option<_>>()?, are_all })
     }
 
     /// `None` if the function has a prototype, or its code shows nothing. It leaves the engine in any mode.

@@ -77,9 +77,9 @@ impl Worker {
                 self.set_mode(thumb, "").map_err(|error| error.0)?;
                 Ok(Product::Lifted(self.lift(&ranges)))
             }
-            Task::Recover(entries) => Ok(Product::Recovered(
-                entries.into_iter().filter_map(|entry| self.parameters(entry)).collect(),
-            )),
+            Task::Recover(entries) => {
+                Ok(Product::Recovered(entries.into_iter().map(|entry| self.parameters(entry)).collect()))
+            }
             Task::Emulate(run) => Ok(Product::Emulated(regate_emulator::run(
                 &mut self.engine,
                 &self.language.convention,
