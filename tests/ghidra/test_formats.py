@@ -45,7 +45,7 @@ def test_every_tool_works_on_a_processor_that_only_ghidra_knows(m68k):
     ]
     assert m68k.items("read", at="0x8000", count=len(M68K))[0]["bytes"] == M68K.hex()
     assert m68k.json("emulate", at="0x8000")["result"] == hex(42)
-    assert m68k.json("emulate", at="0x800c", arguments=[-3])["result"] == "0x0"
+    assert m68k.json("emulate", at="0x800c", args=[-3])["result"] == "0x0"
 
 
 def test_each_further_address_space_has_a_range_of_its_own(lab):

@@ -65,7 +65,7 @@ def test_an_edit_shows_and_undo_leaves_no_trace(stripped, kind):
 
 def test_a_patch_shows_in_code_and_in_emulation(stripped):
     def admits():
-        return stripped.json("emulate", at=stripped.at("admit"), arguments=[{"text": "no"}])
+        return stripped.json("emulate", at=stripped.at("admit"), args=[{"text": "no"}])
 
     before = shown(stripped)
     stripped.text("native__patch", at=stripped.at("admit"), op="return", value=7)

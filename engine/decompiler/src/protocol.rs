@@ -65,6 +65,9 @@ pub enum Parameter {
     Other { size: u64 },
 }
 
+/// An indirect jump, and the targets that the analysis knows.
+pub type Switch = (u64, Vec<u64>);
+
 /// One function to decompile.
 #[derive(Clone, Debug, Hash, Serialize, Deserialize)]
 pub struct Job {
@@ -83,8 +86,7 @@ pub struct Job {
     pub(crate) references_are_complete: bool,
     /// Each call with the string that would be its format, going by the order of the code alone.
     pub(crate) likely_formats: Vec<(u64, u64)>,
-    /// Each indirect jump whose targets the analysis knows.
-    pub(crate) switches: Vec<(u64, Vec<u64>)>,
+    pub(crate) switches: Vec<Switch>,
     pub(crate) locals: Vec<Local>,
     /// By the variable's key in the notebook.
     pub(crate) renames: Vec<(String, String)>,
@@ -128,6 +130,7 @@ pub enum Question {
     Place(u64),
     /// Those of the function at this address.
     Calls(u64),
+    Switches(u64),
     Definition(String),
     /// A library's function that the program looks up while it runs.
     Exported(String),
@@ -138,6 +141,7 @@ pub enum Answer {
     Bytes { base64: String, mapped: Vec<Range<u64>> },
     Place(Place),
     Calls(Vec<Call>),
+    Switches(Vec<Switch>),
     Definition(Option<Definition>),
 }
 

@@ -7,7 +7,7 @@ use regate_image::{Abi, Address, Arch, Kind};
 
 use super::places::tame;
 use super::{Feed, literal_at};
-use crate::protocol::{Call, Hint, Job, Task};
+use crate::protocol::{Call, Hint, Job, Switch, Task};
 use crate::types::Type;
 
 const MOST_PARTS: usize = 16;
@@ -48,10 +48,6 @@ impl Feed<'_> {
         let (parts, found) = (self.parts(function), self.references(function));
         let outward = found.iter().filter(|found| found.kind != ReferenceKind::Jump);
         let references = outward.flat_map(|found| [Some(found.to), image.pointer_at(found.to)]).flatten();
-        let switches = parts
-            .iter()
-            .flat_map(|part| &part.jump_tables)
-            .map(|table| (table.jump.0, table.targets.iter().map(|to| to.0).collect()));
         let edits = self.notes.variables(function.entry);
         let retypes = edits.iter().filter_map(|edit| {
             Some((edit.variable.into(), Type::from_c(types, &types.parse_type(edit.ctype?).ok()?)))
@@ -69,7 +65,7 @@ impl Feed<'_> {
                 && matches!(image.kind, Kind::Pie | Kind::SharedLibrary)
                 && image.base.0 == 0,
             likely_formats: self.likely_formats(&found),
-            switches: switches.collect(),
+            switches: self.switches(function),
             locals: self
                 .facts
                 .debug
@@ -146,6 +142,11 @@ impl Feed<'_> {
             dead_end: self.analysis.is_dead_end(found.from),
         };
         calls.dedup_by(|a, b| a.from == b.from).map(call).collect()
+    }
+
+    pub(super) fn switches(&self, function: &Function) -> Vec<Switch> {
+        let tables = self.parts(function).into_iter().flat_map(|part| &part.jump_tables);
+        tables.map(|table| (table.jump.0, table.targets.iter().map(|to| to.0).collect())).collect()
     }
 
     fn callers(&self, function: &Function) -> Vec<(u64, u64, bool)> {

@@ -98,17 +98,18 @@ pub struct Feed<'a> {
 
 impl<'a> Feed<'a> {
     pub fn answer(&self, question: &Question) -> Answer {
+        let function = |entry: &u64| self.analysis.function_at(Address(*entry));
         match question {
             Question::Bytes { address, length } => {
                 self.bytes(*address..address.saturating_add(LONGEST_READ.min(*length)))
             }
             Question::Place(address) => Answer::Place(self.place(Address(*address))),
-            Question::Calls(entry) => Answer::Calls(
-                self.analysis
-                    .function_at(Address(*entry))
-                    .map(|function| self.calls(function))
-                    .unwrap_or_default(),
-            ),
+            Question::Calls(entry) => {
+                Answer::Calls(function(entry).map(|own| self.calls(own)).unwrap_or_default())
+            }
+            Question::Switches(entry) => {
+                Answer::Switches(function(entry).map(|own| self.switches(own)).unwrap_or_default())
+            }
             Question::Exported(name) => {
                 Answer::Place(Place { read_only: true, symbol: Some(self.exported(name)) })
             }

@@ -19,7 +19,8 @@ impl Worker {
             Some(declared) => (declared.clone(), !declared.variadic),
             None => {
                 let ((prototype, claim), found) = (self.recover(function)?, self.summary(function, DEPTH));
-                self.are_all_that_it_reads(&found, &prototype.parameters).then_some(())?;
+                let is_sure = claim == Claim::Parameters || !found.is_partial;
+                (is_sure && self.are_all_that_it_reads(&found, &prototype.parameters)).then_some(())?;
                 (prototype, claim == Claim::Parameters)
             }
         };

@@ -26,6 +26,8 @@ pub struct Liveness {
     /// These still have their first value at some return.
     pub returned: Mask,
     pub written: Mask,
+    /// Whether the function's own code may read more than `uses` has.
+    pub is_partial: bool,
 }
 
 /// By function and depth, with the questions that each rests on.
@@ -37,6 +39,7 @@ struct Exits {
     targets: Vec<u64>,
     stops: bool,
     calls: bool,
+    jumps_anywhere: bool,
     returns: bool,
     is_opaque: bool,
 }
@@ -55,7 +58,7 @@ fn exits(instruction: &Instruction) -> Exits {
                 exits.targets.extend(target);
             }
             Opcode::Call | Opcode::CallInd => exits.calls = true,
-            Opcode::BranchInd => (exits.calls, exits.stops) = (true, !may_skip),
+            Opcode::BranchInd => (exits.jumps_anywhere, exits.stops) = (true, !may_skip),
             Opcode::Return => (exits.returns, exits.stops) = (true, !may_skip),
             // Such as a system call.
             Opcode::CallOther => exits.is_opaque |= op.output.is_none(),
@@ -123,7 +126,13 @@ impl Worker {
 
     fn unreadable(&self) -> Liveness {
         let every = self.registers.every();
-        Liveness { uses: self.registers.unused(), escaped: every, returned: 0, written: every }
+        Liveness {
+            uses: self.registers.unused(),
+            escaped: every,
+            returned: 0,
+            written: every,
+            is_partial: false,
+        }
     }
 
     fn declared(&mut self, prototype: &Prototype) -> Liveness {
@@ -177,15 +186,22 @@ impl Worker {
             let Some(instruction) =
                 is_ready.then(|| self.engine.lift(&mut self.remote, address).ok()).flatten()
             else {
-                (found.escaped, found.written) = (found.escaped | fresh, every);
+                (found.escaped, found.written, found.is_partial) = (found.escaped | fresh, every, true);
                 continue;
             };
             budget -= 1;
             let (mut written, pushed) = self.registers.scan(&instruction, fresh, &mut found.uses);
             found.escaped |= pushed;
+            found.is_partial |= pushed & !(1 << self.registers.result) != 0;
             fresh &= !written;
             let mut exits = exits(&instruction);
             let call = calls.binary_search_by_key(&address, |call| call.at).ok().map(|index| calls[index]);
+            if exits.jumps_anywhere && call.is_none() {
+                let cases = self.remote.cases(function, address);
+                exits.calls |= cases.is_empty();
+                found.is_partial |= cases.is_empty();
+                exits.targets.extend(cases);
+            }
             if call.is_some() || exits.calls {
                 let callee = match call {
                     Some(call) => self.summary(call.to, depth - 1),

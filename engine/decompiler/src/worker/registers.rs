@@ -111,10 +111,21 @@ impl Registers {
             matches!(input.size, 4 | 8) && op.code != Opcode::SubPiece && lanes.all(|lane| lane == input);
         if is_float_register && is_scalar {
             Type::Scalar(Class::Float, input.size.into())
+        } else if keeps_low_half(ops) {
+            Type::unknown(4)
         } else {
             Type::unknown(input.size.clamp(4, 8).into())
         }
     }
+}
+
+/// `lea eax, [rdi + 1]`, which names a whole register to add to an `int`.
+fn keeps_low_half(ops: &[Op]) -> bool {
+    let truncates = |op: &Op| {
+        op.code == Opcode::SubPiece && op.inputs[1].offset == 0 && op.output.is_some_and(|low| low.size == 4)
+    };
+    let adds = |op: &Op| matches!(op.code, Opcode::Add | Opcode::Mult | Opcode::Copy | Opcode::ZExt);
+    ops.iter().any(truncates) && ops.iter().all(|op| adds(op) || truncates(op))
 }
 
 /// `xor r, r`, `sbb r, r`, `and r, 0` or `or r, -1`.

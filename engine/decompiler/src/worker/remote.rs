@@ -121,6 +121,12 @@ impl Remote {
         }
     }
 
+    /// The targets of the jump at `jump` in `function`, if it is a switch.
+    pub fn cases(&mut self, function: u64, jump: u64) -> Vec<u64> {
+        let Answer::Switches(switches) = &*self.ask(Question::Switches(function)) else { return Vec::new() };
+        switches.iter().filter(|(at, _)| *at == jump).flat_map(|(_, targets)| targets).copied().collect()
+    }
+
     pub fn definition_of(&mut self, name: &str) -> Option<Definition> {
         match &*self.ask(Question::Definition(name.into())) {
             Answer::Definition(definition) => definition.clone(),
