@@ -17,6 +17,8 @@ use crate::token::{self, Token};
 pub const DEFAULT_PORT: u16 = 3100;
 /// For the failures of calls in flight to reach their clients, and the last lines the log.
 const FAREWELL: Duration = Duration::from_millis(20);
+/// By then the built-in backends have listed their tools.
+const START_UP: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct ServeOptions {
@@ -81,6 +83,10 @@ async fn serve(options: ServeOptions) -> Result<()> {
     let access =
         Access { token: token.map(|token| token.value), on_loopback, allowed_hosts, allowed_origins };
     let server = tokio::spawn(http::serve(listener, gateway.clone(), access));
+    tokio::spawn(async {
+        tokio::time::sleep(START_UP).await;
+        regate_process::release_code_pages();
+    });
     stop_signal().await;
     server.abort();
     tokio::select! {

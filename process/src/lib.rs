@@ -7,6 +7,7 @@
 mod child;
 mod command;
 mod control;
+mod footprint;
 mod keeper;
 mod policy;
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
@@ -19,6 +20,7 @@ mod tree;
 
 pub use child::{Child, exit_code};
 pub use command::{Command, Streams};
+pub use footprint::release_code_pages;
 pub use keeper::keeper_main_if_asked;
 pub use policy::{Policy, UnixSockets};
 pub use terminal::Terminal;

@@ -167,3 +167,11 @@ def test_what_only_ghidra_found_is_adopted_and_offered_to_angr(lab):
     assert "nothing" in sample.text("adopt")
     sample.undo()
     assert sample.items("native__functions", filter="slide") == []
+
+
+def test_an_edit_from_before_the_analysis_is_not_stored_with_it(lab):
+    sample = Sample(lab, strip=True)
+    sample.edit({"op": "prototype", "at": sample.at("admit"), "text": "_Noreturn void f(void)"})
+    assert "does not return" in sample.analysed().code("main")
+    sample.undo()
+    assert "does not return" not in sample.code("main")

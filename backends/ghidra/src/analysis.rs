@@ -133,7 +133,7 @@ impl Ghidra {
         let mut request = subject.import_request(self, &handover)?;
         request["output"] = json!(handover.path(PACKED));
         request["briefing"] =
-            json!(subject.guide().map(|program| seed::briefing(call, &self.decompiler, program)));
+            json!(subject.guide().and_then(|program| seed::briefing(call, &self.decompiler, program).ok()));
         request["job"] = job.number.into();
         request["seconds"] = self.analysis_timeout.as_secs().into();
         let (deadline, started) =

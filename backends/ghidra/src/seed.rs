@@ -1,18 +1,21 @@
 //! What the native engine tells Ghidra about a program.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 use regate_analysis::{Encoding, Function, ReferenceKind, Thunk};
-use regate_decompiling::Decompiler;
-use regate_kit::Call;
-
 use regate_decompiler::protocol::Parameters;
 use regate_decompiler::{is_resolver, is_stack_probe, is_standard_member, literal_at};
-use regate_image::{Address, Arch, Import};
+use regate_decompiling::Decompiler;
+use regate_image::{Address, Arch};
+use regate_kit::{Call, Result};
+use regate_notebook::{Kind, Snapshot};
 use regate_program::Program;
 use serde_json::{Value, json};
 
 /// What Ghidra's own analysis gets wrong. Functions and references it finds for itself, as a second opinion.
-pub fn briefing(call: &Call, decompiler: &Decompiler, program: &Program) -> Value {
+pub fn briefing(call: &Call, decompiler: &Decompiler, program: &Program) -> Result<Value> {
+    let program = &unedited(program)?;
     let analysis = program.analysis();
     let functions = || analysis.functions().iter();
     let unusual = functions().filter(|function| {
@@ -25,14 +28,21 @@ pub fn briefing(call: &Call, decompiler: &Decompiler, program: &Program) -> Valu
         functions().filter(|function| function.no_return).filter_map(|stub| program.import(stub.entry));
     let members = program.image().imports().iter().filter(|import| is_standard_member(&import.name));
     let taken = analysis.references().iter().filter(|reference| reference.kind == ReferenceKind::Address);
-    json!({
+    Ok(json!({
         "unusual": Vec::from_iter(unusual.map(|function| describe(program, function, false))),
         "no_return_imports": Vec::from_iter(never_returning.map(|import| &import.name)),
         "member_imports": Vec::from_iter(members.map(|import| &import.name)),
         "signatures": signatures(call, decompiler, program),
-    "run_time_stubs": Vec::from_iter(run_time_stubs.map(|stub| stub.entry)),
+        "run_time_stubs": Vec::from_iter(run_time_stubs.map(|stub| stub.entry)),
         "strings": strings(program, taken.map(|reference| reference.to).sorted_unstable().dedup()),
-    })
+    }))
+}
+
+/// The analysis is stored for good, so it must hold nothing that undo should take out.
+fn unedited(program: &Program) -> Result<Program> {
+    let mut notes = Snapshot::default().draft();
+    program.notes().of_kind(Kind::Load).for_each(|entry| notes.put(entry.clone()));
+    program.with_notes(Arc::new(notes.finish(0))).program()
 }
 
 fn signatures(call: &Call, decompiler: &Decompiler, program: &Program) -> Vec<Value> {
@@ -43,14 +53,7 @@ fn signatures(call: &Call, decompiler: &Decompiler, program: &Program) -> Vec<Va
     let own = analysis.functions().iter().filter(is_called).map(|function| (function.entry, None));
     let imports =
         program.image().imports().iter().filter_map(|import| Some((*import.slots.first()?, Some(import))));
-    // The notebook's prototypes are applied later, so that undo can take them out.
-    let is_noted = |(address, import): &(Address, Option<&Import>)| {
-        let aliases =
-            import.iter().flat_map(|import| analysis.thunks_of(import).into_iter().chain(import.address));
-        aliases.chain([*address]).any(|address| program.notes().prototype(address).is_some())
-    };
-    let (addresses, imports): (Vec<_>, Vec<_>) =
-        own.chain(imports).filter(|callee| !is_noted(callee)).unzip();
+    let (addresses, imports): (Vec<_>, Vec<_>) = own.chain(imports).unzip();
     // Ghidra is also for the programs that the native decompiler fails on.
     let found = decompiler.parameters(call, program, &addresses).unwrap_or_default();
     let signatures = itertools::izip!(addresses, imports, found).filter_map(|(address, import, found)| {

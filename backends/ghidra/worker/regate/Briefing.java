@@ -74,9 +74,10 @@ final class Briefing {
     }
 
     private void giveSignatures(Predicate<Fields> isDue) throws UsrException {
+        var imported = Seeds.imports(program);
         for (Fields signature : facts.objects("signatures").stream().filter(isDue).toList()) {
             Function function = signature.has("import")
-                    ? Seeds.imported(program, signature.text("import"))
+                    ? imported.apply(signature.text("import"))
                     : program.getFunctionManager().getFunctionAt(addresses.parse(signature.text("address")));
             if (function != null && !function.isThunk() && function.getSignatureSource() == SourceType.DEFAULT) {
                 setParameters(function, signature.objects("parameters"));
@@ -106,7 +107,7 @@ final class Briefing {
 
     private List<Function> imports(String key) {
         return facts.texts(key).stream()
-                .map(name -> Seeds.imported(program, name))
+                .map(Seeds.imports(program))
                 .filter(Objects::nonNull)
                 .toList();
     }

@@ -30,8 +30,9 @@ import ghidra.program.model.util.CodeUnitInsertionException;
 import ghidra.util.task.TaskMonitor;
 import java.math.BigInteger;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
-import java.util.stream.Stream;
+import java.util.Map;
 
 /** Gives Ghidra one function as the native engine sees it, in place of analysis. */
 final class Seeds {
@@ -180,16 +181,24 @@ final class Seeds {
 
     /** The external function of this name, or null. */
     static Function imported(Program program, String name) {
+        return imports(program).apply(name);
+    }
+
+    /** The same, for many names. */
+    static java.util.function.Function<String, Function> imports(Program program) {
+        Map<String, ExternalLocation> byName = new HashMap<>();
         for (Symbol symbol : program.getSymbolTable().getExternalSymbols()) {
             ExternalLocation location = program.getExternalManager().getExternalLocation(symbol);
-            // Mach-O puts an underscore before C's names.
-            if (location != null
-                    && Stream.of(symbol.getName(), location.getOriginalImportedName())
-                            .anyMatch(own -> name.equals(own) || ("_" + name).equals(own))) {
-                return location.createFunction();
+            if (location != null) {
+                byName.putIfAbsent(symbol.getName(), location);
+                byName.putIfAbsent(location.getOriginalImportedName(), location);
             }
         }
-        return null;
+        return name -> {
+            // Mach-O puts an underscore before C's names.
+            ExternalLocation location = byName.getOrDefault(name, byName.get("_" + name));
+            return location == null ? null : location.createFunction();
+        };
     }
 
     private static void demangle(Function function, TaskMonitor monitor) {
