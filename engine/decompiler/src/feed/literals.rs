@@ -51,7 +51,8 @@ fn short_text(image: &Image, analysis: &Analysis, address: Address) -> Option<St
     let length = bytes.iter().take(SHORT_TEXT).take_while(is_printed).count();
     (bytes.get(length) == Some(&0)
         && is_taken(analysis, address)
-        && !analysis.references_to(address).any(|found| found.kind == ReferenceKind::Read)
+        // A number is read. So is `""`, by code that looks at its first character.
+&& (length == 0 || !analysis.references_to(address).any(|found| found.kind == ReferenceKind::Read))
         && image.is_read_only(address)
         && !image.is_code(address))
     .then_some(StringLiteral { address, length: length as u32, encoding: Encoding::Ascii })

@@ -75,11 +75,13 @@ impl Feed<'_> {
                 image.section_at(address).is_none_or(|section| section.kind == SectionKind::Metadata);
             image.format != Format::Raw && address.0 < if is_table { HEADERS_SIZE } else { FILE_HEADER_SIZE }
         };
+        // It stands in for a buffer on paths that are never taken.
+        let is_empty_text = || literal_at(image, self.analysis, address).is_some_and(|text| text.length == 0);
         match image.section_at(address).map(|section| section.kind) {
             Some(SectionKind::Extern) => false,
             Some(SectionKind::Got) => true,
             _ if is_header() => false,
-            _ => (image.is_read_only(address) || is_literal()) && !is_written(),
+            _ => (image.is_read_only(address) || is_literal()) && (!is_written() || is_empty_text()),
         }
     }
 
