@@ -54,7 +54,7 @@ class Said:
 
 
 def plain_name(name: str) -> str:
-    """The same for both engines, which spell made-up names, thunks, `basic_string` and operators differently."""
+    """The same for both engines, which spell made-up names, thunks, strings and operators differently."""
     name = re.sub(r"^(thunk_|j_|basic_)", "", name)
     if SYSTEM_CALL.fullmatch(name):
         return "syscall"
