@@ -133,7 +133,11 @@ impl Tracer {
             }
             match stop["reason"].as_str() {
                 Some("breakpoint-hit") => self.hit(number(&stop["bkptno"]), number(&stop["thread-id"]))?,
-                Some("exec") => return Ok("the program became another, and was killed".into()),
+                // gdb can take a program that was killed while it stood still for one that has called exec.
+                Some("exec") if self.is_alive() => {
+                    return Ok("the program became another, and was killed".into());
+                }
+                Some("exec") => return Ok("the program has been killed by SIGKILL".into()),
                 _ => {}
             }
             call.progress(self.calls.len() as f64, None, "tracing calls");
@@ -141,6 +145,10 @@ impl Tracer {
                 return Ok(format!("the program was killed after {most} calls; a later page runs it again"));
             }
         }
+    }
+
+    fn is_alive(&mut self) -> bool {
+        self.debuggee.evaluate("$pc").is_ok_and(|counter| self.debuggee.read(counter, 1).is_ok())
     }
 
     fn hit(&mut self, breakpoint: Option<u64>, thread: Option<u64>) -> Result<()> {
