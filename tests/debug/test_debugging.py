@@ -145,3 +145,8 @@ def test_mistakes_are_explained(gateway, gatekeeper):
     assert "input is fixed" in session.error("run", input="x")
     assert session.id in gateway.error("debug__run", session="nope")
     assert "network = true" in gateway.error("debug__attach", binary=program.binary, remote="127.0.0.1:1")
+
+
+def test_a_trace_ends_where_the_program_becomes_another(gateway):
+    binary = gateway.add(Path("/usr/bin/env"))
+    assert "became another" in gateway.text("debug__trace", binary=binary, at="execvp", args=["true"])
