@@ -9,17 +9,14 @@ import pytest
 from gateway.children import stdio_child, wait_for_event, without_built_ins
 from harness import wait_until
 from harness.client import LEGACY
+from harness.gateway import living
 from programs.build import build, symbols
 
 EXECUTE = "gateway__execute"
 
 
 def script_processes(gateway):
-    found = []
-    for process in gateway.descendants():
-        with suppress(psutil.NoSuchProcess):
-            found += [process] if "script-worker" in process.cmdline() else []
-    return found
+    return living(gateway.descendants(), lambda process: "script-worker" in process.cmdline())
 
 
 def only_the_spare_is_left(gateway):

@@ -1,4 +1,4 @@
-"""native__dataflow, and searching decompiled code."""
+"""native__dataflow. What is expected comes from ledger.c."""
 
 import pytest
 
@@ -58,15 +58,3 @@ def test_definitions_and_uses(gateway, binary):
 def test_an_unknown_variable_gets_the_known_ones(gateway, binary):
     message = gateway.error("native__dataflow", binary=binary, at="copy_given", query="uses", variable="size")
     assert "length" in message
-
-
-def test_searches_all_decompiled_code(gateway):
-    binary = gateway.add(build("ledger.c", "x86-64", ["-O2"]), "searched")
-
-    def places(pattern):
-        hits = gateway.items("native__search", binary=binary, kind="code", pattern=pattern)
-        return [hit["place"].split("+")[0] for hit in hits]
-
-    assert sorted(places(r"= weigh\(.*\)")) == ["fee", "weigh_more"]
-    assert places("exit(3)") == ["give_up"]
-    assert places("srand(") == ["copy_given"]

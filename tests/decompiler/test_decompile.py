@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from decompiler.helpers import code
 from programs.build import PROGRAMS, build, symbols
 
 WITH_LIBC = ["x86-64", "x86", "aarch64", "arm", "thumb", "mips", "powerpc", "riscv64", "mingw64", "mingw32"]
@@ -13,10 +14,6 @@ def ledger(gateway, toolchain="x86-64", *flags, strip=False):
     # MinGW would otherwise inline a printf of its own.
     path = build("ledger.c", toolchain, ["-D__USE_MINGW_ANSI_STDIO=0", *flags], strip=strip)
     return gateway.add(path, f"ledger-{toolchain}{''.join(flags)}-{strip}")
-
-
-def code(gateway, binary, at, **more):
-    return gateway.json("native__decompile", binary=binary, at=at, **more)["functions"][0]["code"]
 
 
 @pytest.mark.parametrize("toolchain", WITH_LIBC)

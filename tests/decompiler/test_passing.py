@@ -1,15 +1,17 @@
 """Arguments, results and memory across calls. What is expected comes from passing.c."""
 
 import re
+from functools import partial
 
 import pytest
 
+from decompiler import helpers
 from programs.build import build
 
 
 def decompiler(gateway, toolchain):
     binary = gateway.add(build("passing.c", toolchain, ["-O2"]), f"passing-{toolchain}")
-    return lambda at: gateway.json("native__decompile", binary=binary, at=at)["functions"][0]["code"]
+    return partial(helpers.code, gateway, binary)
 
 
 @pytest.mark.parametrize("toolchain", ["x86-64", "aarch64", "riscv64", "mingw64"])
@@ -50,7 +52,7 @@ def test_error_exits_only_with_a_status(gateway):
 @pytest.mark.parametrize("toolchain", ["x86-64", "aarch64", "arm", "thumb", "mips", "powerpc", "riscv64"])
 def test_a_system_call_has_its_name_arguments_and_result(gateway, toolchain):
     binary = gateway.add(build("passing.c", toolchain, ["-O2", "-static"]), f"static-{toolchain}")
-    code = gateway.json("native__decompile", binary=binary, at="munmap")["functions"][0]["code"]
+    code = helpers.code(gateway, binary, "munmap")
     assert re.search(r"\w+ = (\(.*\))?sys_munmap\(address,length\)", code)
 
 
@@ -59,7 +61,7 @@ def test_shellcode_reads_as_its_system_calls(gateway):
     # mov ebx, eax; push 1; pop eax; int 0x80; ret
     (gateway.workspace / "egg").write_bytes(bytes.fromhex("682f73680089e331c931d26a0b58cd8089c36a0158cd80c3"))
     gateway.text("native__load", binary="egg", arch="x86", base="0x10000", entry="0x10000")
-    code = gateway.json("native__decompile", binary="egg", at="0x10000")["functions"][0]["code"]
+    code = helpers.code(gateway, "egg", "0x10000")
     assert re.search(
         r"(\w+) = sys_execve\([^,]*local_4,NULL,NULL\);\n  sys_exit\(\1\); // does not return", code
     )

@@ -42,10 +42,10 @@ def test_tools_progress_resources_and_questions(gateway, mode):
                 )
                 assert result.structured_content == {"result": 2**64 + 1}
             templates = (await client.list_resource_templates()).resource_templates
-            for template in (template for template in templates if template.name.endswith("__square")):
-                assert (await client.read_resource(template.uri_template.format(number=7))).contents[
-                    0
-                ].text == "49"
+            uris = {template.name: template.uri_template for template in templates}
+            for child in ("stdio", "http"):
+                square = await client.read_resource(uris[f"{child}__square"].format(number=7))
+                assert square.contents[0].text == "49"
             for child in ("modern", "legacy"):
                 assert (await client.call_tool(f"{child}__ask")).content[0].text == "Ada"
 

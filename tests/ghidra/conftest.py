@@ -1,15 +1,12 @@
 import pytest
 
-from ghidra.lab import Sample, find_install
+from ghidra.lab import Sample, install_or_skip
 from harness import Gateway
 
 
 @pytest.fixture(scope="session")
 def install():
-    found = find_install()
-    if not found:
-        pytest.skip("GHIDRA IS NOT TESTED: set GHIDRA_INSTALL_DIR to a 12.x release")
-    return found
+    return install_or_skip()
 
 
 @pytest.fixture(scope="session")

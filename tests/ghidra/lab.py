@@ -5,6 +5,8 @@ import subprocess
 import uuid
 from pathlib import Path
 
+import pytest
+
 from harness import CACHE
 from harness.tools import FileTools
 from programs.build import build, symbols
@@ -16,6 +18,10 @@ RUNNING = "analysis is still running"
 def find_install():
     root = Path(os.environ.get("GHIDRA_INSTALL_DIR") or CACHE / "ghidra")
     return root if (root / "Ghidra/application.properties").exists() else None
+
+
+def install_or_skip():
+    return find_install() or pytest.skip("GHIDRA IS NOT TESTED: set GHIDRA_INSTALL_DIR to a 12.x release")
 
 
 def processes(gateway, name="java"):

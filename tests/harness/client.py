@@ -147,13 +147,18 @@ class Client:
         connection = self._kept_connection()
         try:
             connection.request("POST", self.path, json.dumps(request).encode(), self.headers(request))
+            response = None
             for message in Reply(connection):
-                if seen and "method" in message:
+                if "method" not in message:
+                    response = message
+                elif seen:
                     seen(message)
+            if response is None:
+                raise ConnectionError(f"the reply to {method} ended without an answer")
         except BaseException:
             connection.close()
             raise
-        return _result(message)
+        return _result(response)
 
     def notices(self, **wanted: object) -> Reply:
         """The stream of what belongs to no request. `wanted` adds to a modern client's filter."""

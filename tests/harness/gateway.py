@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import psutil
 
@@ -40,7 +40,10 @@ def wait_until(condition: Callable[[], T | None], seconds: float = 30) -> T:
 
 
 class Gateway(Client):
-    """Also a modern client of itself. With `wait`, it returns when no backend is starting any more."""
+    """Also a modern client of itself.
+
+    With `wait`, it returns when no backend is starting any more. `launcher` is a command to run it under.
+    """
 
     def __init__(
         self,
@@ -48,6 +51,7 @@ class Gateway(Client):
         *,
         env: Mapping[str, str] | None = None,
         args: Sequence[str] = (),
+        launcher: Sequence[str | Path] = (),
         wait: bool = True,
     ) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="regate-")).resolve()
@@ -62,7 +66,7 @@ class Gateway(Client):
         self.env = (
             {"REGATE_PYTHON": str(ANGR_PYTHON)} | inherited | {"XDG_DATA_HOME": str(data)} | dict(env or {})
         )
-        self._args, self._wait = args, wait
+        self._args, self._launcher, self._wait = args, launcher, wait
         try:
             self.start()
         except BaseException:
@@ -74,7 +78,7 @@ class Gateway(Client):
         command = [executable(), "serve", "--host", "127.0.0.1", "--port", "0", *places, *self._args]
         with (self.folder / "log").open("wb") as log:
             self.process = subprocess.Popen(
-                list(map(str, command)),
+                list(map(str, [*self._launcher, *command])),
                 env=self.env,
                 stdout=log,
                 stderr=log,
@@ -134,6 +138,9 @@ class Gateway(Client):
         shutil.copy(source, self.workspace / name)
         return name
 
+    def shell(self, command: str) -> Any:
+        return self.json("shell__exec", command=command)
+
     def backends(self) -> dict[str, Json]:
         return {backend["name"]: backend for backend in self.json("gateway__status")["backends"]}
 
@@ -158,12 +165,19 @@ class Gateway(Client):
 
     def processes(self, name: str, backend: str | None = None) -> list[psutil.Process]:
         """The living descendants whose name starts with `name`."""
-        found = []
-        for process in self.descendants(backend):
-            with suppress(psutil.NoSuchProcess):
-                if process.name().startswith(name) and is_alive(process):
-                    found.append(process)
-        return found
+        return living(self.descendants(backend), lambda process: process.name().startswith(name))
+
+
+def living(
+    processes: Sequence[psutil.Process], is_wanted: Callable[[psutil.Process], bool]
+) -> list[psutil.Process]:
+    """Any of them may end while it is looked at."""
+    found = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if is_wanted(process) and is_alive(process):
+                found.append(process)
+    return found
 
 
 def is_alive(process: psutil.Process) -> bool:

@@ -1,9 +1,10 @@
 """Disassembly, references and graphs."""
 
 import re
-import subprocess
 
 import pytest
+
+from programs.build import run
 
 EVERY_ARCHITECTURE = [
     "x86-64",
@@ -20,8 +21,7 @@ EVERY_ARCHITECTURE = [
 
 
 def test_a_function_has_objdumps_instructions_with_names_and_strings_beside_them(gateway, beacon, stripped):
-    command = ["objdump", "-w", "--disassemble=phone_home", beacon.path]
-    listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    listing = run(["objdump", "-w", "--disassemble=phone_home", beacon.path])
     expected = [
         (f"0x{at}", code.replace(" ", "")) for at, code in re.findall(r"^ +(\w+):\t(.+?)\t", listing, re.M)
     ]

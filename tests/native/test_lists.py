@@ -1,17 +1,14 @@
 """The lists, against binutils."""
 
 import re
-import subprocess
 
 import pytest
 
-
-def tool_output(*command):
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+from programs.build import run
 
 
 def test_functions_have_the_addresses_and_sizes_of_their_symbols(gateway, beacon, stripped):
-    lines = [line.split() for line in tool_output("nm", "-S", beacon.path).splitlines()]
+    lines = [line.split() for line in run(["nm", "-S", beacon.path]).splitlines()]
     expected = {(hex(int(f[0], 16)), int(f[1], 16)): f[3] for f in lines if len(f) == 4 and f[2] == "T"}
     named = {
         (row["address"], row["size"]): row["name"]
@@ -42,7 +39,7 @@ def test_mangled_names_are_shown_readable_and_found_either_way(gateway, sample):
     program = sample("inventory.cpp")
     rows = gateway.items("native__symbols", binary=program.binary, filter="^_ZN")
     symbol = next(row for row in rows if row["kind"] == "function" and "<" not in row["demangled"])
-    assert symbol["demangled"] == tool_output("c++filt", symbol["name"]).strip()
+    assert symbol["demangled"] == run(["c++filt", symbol["name"]]).strip()
     for at in (symbol["name"], symbol["demangled"]):
         function = gateway.json("native__function", binary=program.binary, at=at)["items"][0]
         assert (function["address"], function["name"]) == (
@@ -62,7 +59,7 @@ def test_strings_of_each_encoding_name_their_users(gateway, sample, toolchain):
 
 def test_imports_and_exports_are_the_dynamic_symbols(gateway, sample):
     library = sample(flags=["-O1", "-shared", "-fPIC"])
-    lines = [line.split() for line in tool_output("nm", "-D", library.path).splitlines()]
+    lines = [line.split() for line in run(["nm", "-D", library.path]).splitlines()]
     imports = {row["name"]: row for row in gateway.items("native__imports", binary=library.binary)}
     assert imports.keys() == {fields[1].split("@")[0] for fields in lines if len(fields) == 2}
     assert (imports["system"]["uses"], imports["system"]["capability"]) == (1, "execution")
@@ -73,9 +70,7 @@ def test_imports_and_exports_are_the_dynamic_symbols(gateway, sample):
 
 
 def test_sections_are_objdumps(gateway, beacon):
-    listed = re.findall(
-        r"^ +\d+ (\S+) +(\w+) +(\w+)", tool_output("objdump", "-h", beacon.path), re.MULTILINE
-    )
+    listed = re.findall(r"^ +\d+ (\S+) +(\w+) +(\w+)", run(["objdump", "-h", beacon.path]), re.MULTILINE)
     rows = gateway.items("native__sections", binary=beacon.binary)
     found = {(row["name"], row["size"], int(row["address"] or "0", 16)) for row in rows}
     assert len(listed) > 10 and {(name, int(size, 16), int(at, 16)) for name, size, at in listed} <= found

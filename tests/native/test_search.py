@@ -1,6 +1,6 @@
 import pytest
 
-RULE = 'rule beacon : net { meta: description = "Calls home" strings: $url = "gate.php" condition: $url }\n'
+from programs.build import build
 
 
 @pytest.fixture
@@ -61,27 +61,13 @@ def test_bad_patterns_are_explained(gateway, beacon):
         assert expected in gateway.error("native__search", binary=beacon.binary, kind=kind, pattern=pattern)
 
 
-def test_yara_gives_addresses(gateway, beacon, search):
-    rules = (
-        RULE
-        + 'import "elf" rule is_elf { condition: elf.machine == elf.EM_X86_64 } rule no { condition: false }'
-    )
-    matched = {row["rule"]: row for row in gateway.items("native__yara", binary=beacon.binary, rules=rules)}
-    assert matched.keys() == {"beacon", "is_elf"}
-    assert matched["beacon"]["matches"][0]["address"] == search("text", "gate.php")[0]["address"]
+def test_searches_all_decompiled_code(gateway):
+    binary = gateway.add(build("ledger.c", "x86-64", ["-O2"]), "searched")
 
+    def places(pattern):
+        hits = gateway.items("native__search", binary=binary, kind="code", pattern=pattern)
+        return [hit["place"].split("+")[0] for hit in hits]
 
-def test_yara_rule_files_folders_and_includes(gateway, beacon, tmp_path):
-    folder = gateway.workspace / "rules"
-    folder.mkdir()
-    (folder / "b.yar").write_bytes(b"\xef\xbb\xbf" + RULE.replace("\n", "\r\n").encode())
-    (folder / "a.yara").write_text('include "b.yar"\n/*\ninclude "gone"\n*/ rule both { condition: beacon }')
-    for rules in ("rules", "rules/a.yara"):
-        matched = gateway.items("native__yara", binary=beacon.binary, rules=rules)
-        assert {row["rule"] for row in matched} == {"beacon", "both"}
-    (tmp_path / "outside.yar").write_text(RULE)
-    escape = f'include "{tmp_path}/outside.yar"\n'
-    assert "outside the workspace" in gateway.error("native__yara", binary=beacon.binary, rules=escape)
-    assert "rules:2" in gateway.error(
-        "native__yara", binary=beacon.binary, rules="rule a {\n condition: $x }"
-    )
+    assert sorted(places(r"= weigh\(.*\)")) == ["fee", "weigh_more"]
+    assert places("exit(3)") == ["give_up"]
+    assert places("srand(") == ["copy_given"]

@@ -1,8 +1,9 @@
 import hashlib
+import re
 
 import pytest
 
-from programs.build import build
+from programs.build import build, run
 
 
 def test_identifies_a_stripped_elf_and_finds_its_main(gateway, stripped):
@@ -55,7 +56,18 @@ def test_groups_windows_imports_by_capability(gateway, sample):
     }
     for capability, name in expected.items():
         assert name in triage["capabilities"][capability]
-    assert len(triage["imphash"]) == 32
+
+
+def test_the_imphash_covers_the_imports_in_their_order(gateway, sample):
+    program = sample(toolchain="mingw64", strip=True)
+    listing = run(["llvm-readobj", "--coff-imports", program.path])
+    names = [
+        f"{library}.{name}"
+        for library, block in re.findall(r"Name: (\S+)\.dll\n(.*?)^}", listing, re.S | re.M)
+        for name in re.findall(r"Symbol: (\S+)", block)
+    ]
+    expected = hashlib.md5(",".join(names).lower().encode()).hexdigest()
+    assert gateway.json("native__triage", binary=program.binary)["imphash"] == expected
 
 
 def test_reports_an_overlay_and_writable_code(gateway):

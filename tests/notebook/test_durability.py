@@ -3,7 +3,6 @@
 import http.client
 import os
 import random
-import shlex
 import signal
 import sqlite3
 import subprocess
@@ -17,7 +16,6 @@ from pathlib import Path
 import pytest
 
 from harness.client import RpcError
-from harness.gateway import executable
 from notebook.session import Session
 
 ROUNDS = 200
@@ -58,12 +56,11 @@ def test_kill_9_during_writes_loses_no_acknowledged_edit_and_splits_no_batch(sta
     session, acknowledged, torn, revision = Session(gateway), set(), 0, 0
 
     def write(client, answered):
-        with suppress(OSError, http.client.HTTPException, RpcError, UnboundLocalError):
+        with suppress(OSError, http.client.HTTPException, RpcError):
             while True:
                 name = f"b{next(numbers)}"
-                if client.call("native__annotate", binary=session.binary, edits=batch(session, name)).get(
-                    "isError"
-                ):
+                answer = client.call("native__annotate", binary=session.binary, edits=batch(session, name))
+                if answer.get("isError"):
                     return
                 acknowledged.add(name)
                 answered.set()
@@ -87,7 +84,6 @@ def test_kill_9_during_writes_loses_no_acknowledged_edit_and_splits_no_batch(sta
     assert acknowledged <= stored and len(stored) == revision
     assert torn >= ROUNDS // 20, "hardly any kill fell inside a transaction"
     check_integrity(notebook_file(gateway.state))
-    print(f"{len(acknowledged)} batches acknowledged; {torn} kills fell inside a transaction")
 
 
 def test_two_gateways_write_one_notebook_at_once(start_gateway):
@@ -109,20 +105,15 @@ def test_two_gateways_write_one_notebook_at_once(start_gateway):
 
 
 @pytest.fixture
-def gateway_on_small_disk(start_gateway, tmp_path, monkeypatch):
+def gateway_on_small_disk(start_gateway, tmp_path):
     """Its notebooks are on a file system of 256 KB, which only it and its children have mounted."""
     if subprocess.run(["unshare", "-Urm", "mount", "-t", "tmpfs", "small", tmp_path]).returncode:
         pytest.skip("NOT TESTED: a full disk needs unprivileged user namespaces (`unshare -Urm`)")
-    launcher = tmp_path / "regate"
-    launcher.write_text(f"""#!/bin/sh
-for argument; do [ "$previous" = --state ] && disk="$argument/notebooks"; previous=$argument; done
-mkdir -p "$disk"
-exec unshare -Urm sh -c 'mount -t tmpfs -o size=256k small "$0" && exec "$@"' "$disk" \\
-    {shlex.quote(str(executable()))} "$@"
-""")
-    launcher.chmod(0o755)
-    monkeypatch.setenv("REGATE_BIN", str(launcher))
-    return start_gateway()
+    script = """
+        for argument; do [ "$previous" = --state ] && disk="$argument/notebooks"; previous=$argument; done
+        mkdir -p "$disk" && mount -t tmpfs -o size=256k small "$disk" && exec "$@"
+    """
+    return start_gateway(launcher=["unshare", "-Urm", "sh", "-c", script, "sh"])
 
 
 def test_a_full_disk_gives_a_clear_error_and_damages_nothing(gateway_on_small_disk):

@@ -141,14 +141,15 @@ def compile_to(program: Path, source: Path, toolchain: str, flags: Sequence[str]
         run([compiler, *tools.flags, *output, str(source), *flags, *libraries])
 
 
-def run(command: Sequence[str], **environment: str) -> str:
+def run(command: Sequence[str | Path], **environment: str) -> str:
+    """What a compiler or one of binutils prints."""
     if shutil.which(command[0]) is None:
         raise BuildError(f"{command[0]} is not installed: see scripts/apt-packages.txt")
     done = subprocess.run(
         command, cwd=PROGRAMS, env=os.environ | environment, capture_output=True, text=True, check=False
     )
     if done.returncode != 0:
-        raise BuildError(f"{' '.join(command)} failed:\n{done.stderr}")
+        raise BuildError(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
     return done.stdout
 
 

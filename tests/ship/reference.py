@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from harness import ROOT, Gateway
-from ship.engines import hollow_ghidra, python_engines
+from ship.engines import hollow_ghidra
 
 PAGE = ROOT / "docs/tools.md"
 INTRODUCTION = """\
@@ -22,12 +22,10 @@ A backend whose engine is missing lists no tools, and `gateway__status` says how
 
 def catalogue():
     """Every built-in tool, and every prompt."""
-    with tempfile.TemporaryDirectory() as folder:
-        env = python_engines(Path(folder, "data")) | hollow_ghidra(Path(folder, "ghidra"))
-        with Gateway(env=env) as gateway:
-            for name in gateway.backends():
-                gateway.require(name)
-            return gateway.tools(), gateway.request("prompts/list")["prompts"]
+    with tempfile.TemporaryDirectory() as folder, Gateway(env=hollow_ghidra(Path(folder))) as gateway:
+        for name in gateway.backends():
+            gateway.require(name)
+        return gateway.tools(), gateway.request("prompts/list")["prompts"]
 
 
 def type_of(schema):

@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from harness import LEGACY, MODERN, ROOT, Client, executable, wait_until
-from harness.gateway import is_alive
+from harness.gateway import is_alive, living
 
 READERS = {
     "claude-code": lambda text: json.loads(shlex.split(text)[-1]),
@@ -106,20 +106,13 @@ def test_stdio_cancels_a_call_and_leaves_nothing_behind(stdio, version):
     else:
         send(stdio, Client(0, None).message("tools/call", params, id=1))
     family = psutil.Process(stdio.pid).children
-    [sleeper] = wait_until(lambda: [child for child in family(recursive=True) if name_of(child) == "sleep"])
+    [sleeper] = wait_until(lambda: living(family(recursive=True), lambda child: child.name() == "sleep"))
     send(stdio, {"method": "notifications/cancelled", "params": {"requestId": 1}})
     wait_until(lambda: not is_alive(sleeper))
     children = family(recursive=True)
     stdio.stdin.close()
     assert b'"id":1' not in stdio.stdout.read() and stdio.wait(30) == 0
     wait_until(lambda: not any(map(is_alive, children)))
-
-
-def name_of(process):
-    try:
-        return process.name()
-    except psutil.NoSuchProcess:
-        return None
 
 
 @pytest.mark.parametrize("in_container", [False, True])

@@ -71,12 +71,8 @@ def contained(request, service):
             yield gateway
 
 
-def run(gateway, command):
-    return gateway.json("shell__exec", command=command)
-
-
 def test_files_belong_to_the_workspaces_owner_and_notes_outlive_a_restart(contained):
-    assert run(contained, "cp /usr/bin/true made && id -G")["stdout"] == f"{USER}\n"
+    assert contained.shell("cp /usr/bin/true made && id -G")["stdout"] == f"{USER}\n"
     contained.text("native__annotate", binary="made", edits=[{"op": "note", "text": "kept"}])
     contained.text("native__export", binary="made", format="report")
     owners = {(path.stat().st_uid, path.stat().st_gid) for path in contained.workspace.glob("made*")}
@@ -92,21 +88,21 @@ def test_a_sample_reaches_neither_the_token_nor_the_notebooks(contained):
     private = [f"/proc/{pid}/{name}" for pid in own for name in ("environ", "mem")]
     guarded = ["token", "regate/notebooks", "regate/skills", "regate/server.json"]
     for path in [*(contained.state / name for name in guarded), *private]:
-        assert "Permission denied" in run(contained, f"exec 3<{path}")["stderr"], path
-    assert run(contained, f"cd {contained.state}/regate && mv notebooks moved")["exit_code"] != 0
-    status = run(contained, "env; cat /proc/self/status")["stdout"]
+        assert "Permission denied" in contained.shell(f"exec 3<{path}")["stderr"], path
+    assert contained.shell(f"cd {contained.state}/regate && mv notebooks moved")["exit_code"] != 0
+    status = contained.shell("env; cat /proc/self/status")["stdout"]
     assert contained.token not in status and "CapPrm:\t0000000000000000" in status
 
 
 def test_the_toolbox_gets_terminals_and_shared_memory(contained):
-    assert run(contained, 'script -qec tty /dev/null && rm "$(mktemp -p /dev/shm)"')["exit_code"] == 0
+    assert contained.shell('script -qec tty /dev/null && rm "$(mktemp -p /dev/shm)"')["exit_code"] == 0
 
 
 def test_a_sample_has_no_network_and_can_be_debugged(contained):
     sample = contained.add(build("connector.c", "x86-64", ["-static"]))
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = str(server.getsockname()[1])
-        result = run(contained, f"./{sample} {port}")
+        result = contained.shell(f"./{sample} {port}")
         assert (result["stdout"], result["exit_code"]) == ("running\n", 1)
         session = contained.json("debug__launch", binary=sample, args=[port], timeout=120)["session"]
         assert contained.json("debug__run", session=session, timeout=120)["exit_code"] == 1

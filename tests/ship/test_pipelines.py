@@ -4,11 +4,10 @@ import subprocess
 
 import pytest
 
-from ghidra.lab import find_install
-from harness import ROOT, Gateway, RpcError
+from ghidra.lab import install_or_skip
+from harness import ROOT, RpcError
 from programs.build import build, symbols
 from ship.agents import AGENTS, COMMANDS
-from ship.engines import python_engines
 
 SOURCE = str(ROOT / "examples/vault.c")
 KEY, FLAG = "open-s3sam", "flag{one_gate}"
@@ -43,20 +42,16 @@ class Player:
         assert self.agent.steps - self.used <= set(without)
 
 
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    with Gateway(env=python_engines(tmp_path_factory.mktemp("data"))) as gateway:
-        yield gateway
-
-
-def sample(lab, name, *flags):
+def sample(gateway, name, *flags):
     """Stripped, and with a notebook of its own. Also returns the addresses that the compiler gave."""
     flags = ["-O1", f"-Wl,--build-id=0x{name.encode().hex()}", *flags]
-    return lab.add(build(SOURCE, "x86-64", flags, strip=True), name), symbols(build(SOURCE, "x86-64", flags))
+    return gateway.add(build(SOURCE, "x86-64", flags, strip=True), name), symbols(
+        build(SOURCE, "x86-64", flags)
+    )
 
 
-def triage(lab, binary):
-    agent = Player(lab, "binary-triage", binary)
+def triage(gateway, binary):
+    agent = Player(gateway, "binary-triage", binary)
     assert binary in agent.text("native__binaries")
     agent.text("native__annotations", kind="note")
     assert "stripped" in agent.text("native__triage")
@@ -68,8 +63,8 @@ def triage(lab, binary):
     agent.finish("triage", "Reads a key and checks it.\nVerdict: deep", tags)
 
 
-def analyse(lab, binary, with_ghidra):
-    agent = Player(lab, "ghidra-analyst", binary)
+def analyse(gateway, binary, with_ghidra):
+    agent = Player(gateway, "ghidra-analyst", binary)
     leads = [entry["address"] for entry in agent.tagged("lead")]
     [unseal] = [lead for lead in leads if "^ 0x5a" in agent.text("native__decompile", at=lead)]
     [check] = set(leads) - {unseal}
@@ -95,8 +90,8 @@ def analyse(lab, binary, with_ghidra):
     return agent
 
 
-def debug(lab, binary):
-    agent = Player(lab, "ghidra-debugger", binary)
+def debug(gateway, binary):
+    agent = Player(gateway, "ghidra-debugger", binary)
     [prediction] = agent.tagged("verify")
     at, key = prediction["label"], prediction["text"]
     assert "check_key" in agent.text("native__decompile", at="main")
@@ -109,31 +104,31 @@ def debug(lab, binary):
     agent.finish("debug", f"confirmed: {key} opens the vault")
 
 
-def report(lab, binary):
-    agent = Player(lab, "re-orchestrator", binary)
+def report(gateway, binary):
+    agent = Player(gateway, "re-orchestrator", binary)
     assert "confirmed" in agent.text("native__annotations", kind="note")
     assert "char *key" in agent.text("native__decompile", at="check_key") and agent.accepts(KEY)
     agent.text("native__export", format="report", overwrite=True)
     agent.finish("summary", "Prints a hidden message for the right key.")
     agent.text("native__export", format="report", overwrite=True)
-    return (lab.workspace / f"{binary}.report.md").read_text()
+    return (gateway.workspace / f"{binary}.report.md").read_text()
 
 
-def test_triage_leaves_the_real_leads_in_the_notebook(lab):
-    binary, addresses = sample(lab, "triaged")
-    triage(lab, binary)
-    leads = Player(lab, "ghidra-analyst", binary).tagged("lead")
+def test_triage_leaves_the_real_leads_in_the_notebook(gateway):
+    binary, addresses = sample(gateway, "triaged")
+    triage(gateway, binary)
+    leads = Player(gateway, "ghidra-analyst", binary).tagged("lead")
     assert {int(lead["address"], 16) for lead in leads} == {addresses["check_key"], addresses["unseal"]}
 
 
 @pytest.mark.parametrize("with_ghidra", [False, True])
-def test_analyze_ends_in_a_report_of_every_agents_findings(lab, with_ghidra):
-    if with_ghidra and not find_install():
-        pytest.skip("GHIDRA IS NOT TESTED: set GHIDRA_INSTALL_DIR to a 12.x release")
-    binary, addresses = sample(lab, f"analysed-{with_ghidra}")
-    triage(lab, binary)
+def test_analyze_ends_in_a_report_of_every_agents_findings(gateway, with_ghidra):
     if with_ghidra:
-        importer = Player(lab, "ghidra-importer", binary)
+        install_or_skip()
+    binary, addresses = sample(gateway, f"analysed-{with_ghidra}")
+    triage(gateway, binary)
+    if with_ghidra:
+        importer = Player(gateway, "ghidra-importer", binary)
         assert "Verdict: deep" in importer.text("native__annotations", kind="note")
         assert ".text" in importer.text("native__sections")
         importer.text("ghidra__import", wait=True)
@@ -141,32 +136,36 @@ def test_analyze_ends_in_a_report_of_every_agents_findings(lab, with_ghidra):
             assert hex(addresses["check_key"]) in {row["address"] for row in importer.json(tool)["items"]}
         importer.text("ghidra__adopt")
         importer.finish("import", "x86-64, as its headers say")
-    analyse(lab, binary, with_ghidra)
-    debug(lab, binary)
-    text = report(lab, binary)
+    analyse(gateway, binary, with_ghidra)
+    debug(gateway, binary)
+    text = report(gateway, binary)
     assert all(
         finding in text for finding in ("Verdict: deep", FLAG, "confirmed", "hidden message", "check_key")
     )
 
 
-def test_crackme_finds_input_that_the_real_program_accepts(lab):
-    binary, _ = sample(lab, "crackme")
-    triage(lab, binary)
-    solved = analyse(lab, binary, with_ghidra=False).json("angr__solve", stdout_contains="The vault opens")
+def test_crackme_finds_input_that_the_real_program_accepts(gateway):
+    binary, _ = sample(gateway, "crackme")
+    triage(gateway, binary)
+    solved = analyse(gateway, binary, with_ghidra=False).json(
+        "angr__solve", stdout_contains="The vault opens"
+    )
     key = solved["inputs"][0]["text"]
-    assert FLAG in subprocess.run([lab.workspace / binary], input=key, text=True, capture_output=True).stdout
-    assert FLAG in Player(lab, "ghidra-debugger", binary).text(
+    assert (
+        FLAG in subprocess.run([gateway.workspace / binary], input=key, text=True, capture_output=True).stdout
+    )
+    assert FLAG in Player(gateway, "ghidra-debugger", binary).text(
         "debug__trace", at="check_key", stdin=key, timeout=120
     )
 
 
-def test_compare_finds_the_fix_and_an_input_that_shows_it(lab):
-    (old, _), (new, addresses) = sample(lab, "old"), sample(lab, "new", "-DFIXED")
-    triage(lab, new)
-    agent = Player(lab, "ghidra-analyst", new)
+def test_compare_finds_the_fix_and_an_input_that_shows_it(gateway):
+    (old, _), (new, addresses) = sample(gateway, "old"), sample(gateway, "new", "-DFIXED")
+    triage(gateway, new)
+    agent = Player(gateway, "ghidra-analyst", new)
     [change] = agent.json("native__diff", old=old)["items"]
     assert change["new"]["address"] == hex(addresses["check_key"])
-    lab.text(
+    gateway.text(
         "native__annotate",
         binary=old,
         edits=[{"op": "rename", "at": change["old"]["address"], "name": "check_key"}],
@@ -176,17 +175,19 @@ def test_compare_finds_the_fix_and_an_input_that_shows_it(lab):
     assert agent.accepts(f"{KEY}!", binary=old) and not agent.accepts(f"{KEY}!") and agent.accepts(KEY)
 
 
-def test_the_prompts_are_the_commands_and_their_agents(lab):
-    prompts = {prompt["name"]: prompt for prompt in lab.request("prompts/list")["prompts"]}
+def test_the_prompts_are_the_commands_and_their_agents(gateway):
+    prompts = {prompt["name"]: prompt for prompt in gateway.request("prompts/list")["prompts"]}
     assert prompts.keys() == {f"pipeline__{name}" for name in COMMANDS}
     for name, command in COMMANDS.items():
         prompt = prompts[f"pipeline__{name}"]
         arguments = {argument["name"]: f"my-{argument['name']}" for argument in prompt["arguments"]}
-        messages = lab.request("prompts/get", {"name": prompt["name"], "arguments": arguments})["messages"]
+        messages = gateway.request("prompts/get", {"name": prompt["name"], "arguments": arguments})[
+            "messages"
+        ]
         task, agents = (message["content"]["text"] for message in messages)
         assert task == command.body.replace("$ARGUMENTS", " ".join(arguments.values()))
         assert prompt["description"] == command.fields["description"]
         for agent_name, agent in AGENTS.items():
             assert (agent.body in agents) == (agent_name in command.body or name == "analyze")
     with pytest.raises(RpcError, match="needs `binary`"):
-        lab.request("prompts/get", {"name": "pipeline__triage", "arguments": {"binary": " "}})
+        gateway.request("prompts/get", {"name": "pipeline__triage", "arguments": {"binary": " "}})
