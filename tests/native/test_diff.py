@@ -28,6 +28,7 @@ def test_finds_exactly_what_changed_between_stripped_builds(gateway, builds, too
     }
     for name, expected in {
         "valid_account": "changed",
+        "set_limit": "changed",
         "main": "changed",
         "transfer": "identical",
         "total": "identical",

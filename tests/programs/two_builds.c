@@ -1,4 +1,4 @@
-/* Two builds of one program. With -DFIXED, one bound changes, one function goes and one comes. */
+/* Two builds of one program. With -DFIXED, a bound and a limit change, one function goes and one comes. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,6 +36,19 @@ KEPT long total(void) {
     return sum;
 }
 
+struct limits { int least, most; } limits;
+
+KEPT void set_limit(void) {
+    struct limits *all = &limits;
+    /* So that the store goes through a register. */
+    __asm__("" : "+r"(all));
+#ifdef FIXED
+    all->most = 5000;
+#else
+    all->most = 9000;
+#endif
+}
+
 KEPT int transfer(int from, int to, long amount) {
     if (!valid_account(from) || !valid_account(to)) return -1;
     balances[from] -= amount;
@@ -50,6 +63,7 @@ KEPT int backdoor(const char *word) { return strcmp(word, "sesame") == 0 && gete
 
 int main(int argc, char **argv) {
     if (argc < 4) return puts("usage: ledger FROM TO AMOUNT");
+    set_limit();
 #ifdef FIXED
     audit(atol(argv[3]));
 #else

@@ -1,5 +1,7 @@
 //! What one build's functions look like, and how they hang together.
 
+use std::sync::LazyLock;
+
 use rayon::prelude::*;
 use regate_analysis::{Function, ReferenceKind};
 
@@ -7,41 +9,47 @@ use crate::Build;
 use crate::tokens::{self, Reader, Token, hash};
 
 /// Functions are named by their index in the analysis.
-#[derive(Default)]
 pub struct Features {
     /// Equal for code that differs only in where things lie.
     pub exact: u64,
     /// Its name in the file, or what the analysis inferred.
     pub name: Option<u64>,
-    /// These three are sorted.
-    tokens: Vec<u32>,
-    mnemonics: Vec<u32>,
+    length: usize,
+    /// Sorted when first needed, which for most functions of a patched build is never.
+    contents: LazyLock<Contents, Box<dyn FnOnce() -> Contents + Send>>,
+    /// Sorted.
     pub landmarks: Vec<u64>,
     /// The functions that it calls or takes the address of, in the order of the code, with repeats.
     pub callees: Vec<usize>,
     pub callers: Vec<usize>,
 }
 
+/// Both are sorted.
+struct Contents {
+    tokens: Vec<u32>,
+    mnemonics: Vec<u32>,
+}
+
 impl Features {
     pub fn length(&self) -> usize {
-        self.tokens.len()
+        self.length
     }
 
-    /// From 0 to 1. Half is for mnemonics alone, since one edit can shift every register and offset.
-    pub fn similarity(&self, other: &Self) -> f32 {
+    /// From 0 to 1, if it is at least `least`. Half is for mnemonics alone, since one edit can shift every
+    /// register and offset.
+    pub fn similarity(&self, other: &Self, least: f32) -> Option<f32> {
         if self.exact == other.exact {
-            return 1.0;
+            return Some(1.0);
         }
-        self.share(other, common(&self.tokens, &other.tokens) + common(&self.mnemonics, &other.mnemonics))
-    }
-
-    /// The most that [`similarity`](Self::similarity) can be, by the lengths alone.
-    pub fn similarity_bound(&self, other: &Self) -> f32 {
-        if self.exact == other.exact { 1.0 } else { self.share(other, 2 * self.length().min(other.length())) }
-    }
-
-    fn share(&self, other: &Self, shared: usize) -> f32 {
-        (shared as f32 / (self.length() + other.length()).max(1) as f32).min(0.99)
+        let share = |shared: usize| {
+            Some((shared as f32 / (self.length + other.length).max(1) as f32).min(0.99))
+                .filter(|it| *it >= least)
+        };
+        // Each count bounds the next.
+        share(2 * self.length.min(other.length))?;
+        let mnemonics = common(&self.contents.mnemonics, &other.contents.mnemonics);
+        share(2 * mnemonics)?;
+        share(mnemonics + common(&self.contents.tokens, &other.contents.tokens))
     }
 }
 
@@ -71,10 +79,12 @@ pub fn of_build(build: Build) -> Vec<Features> {
 }
 
 fn of_function(build: Build, function: &Function, tokens: &[Token]) -> Features {
-    let sorted = |part: fn(&Token) -> u64| {
-        let mut parts = Vec::from_iter(tokens.iter().map(|token| part(token) as u32));
-        parts.sort_unstable();
-        parts
+    let all = |part: fn(&Token) -> u64| Vec::from_iter(tokens.iter().map(|token| part(token) as u32));
+    let mut contents = Contents { tokens: all(|token| token.hash), mnemonics: all(|token| token.mnemonic) };
+    let sort = move || {
+        contents.tokens.sort_unstable();
+        contents.mnemonics.sort_unstable();
+        contents
     };
     let mut landmarks = Vec::from_iter(tokens.iter().filter_map(|token| token.landmark));
     landmarks.sort_unstable();
@@ -94,8 +104,8 @@ fn of_function(build: Build, function: &Function, tokens: &[Token]) -> Features 
     Features {
         exact: hash((Vec::from_iter(tokens.iter().map(|token| token.hash)), tokens::shape(function, tokens))),
         name: symbol.or(function.name.as_deref()).map(hash),
-        tokens: sorted(|token| token.hash),
-        mnemonics: sorted(|token| token.mnemonic),
+        length: tokens.len(),
+        contents: LazyLock::new(Box::new(sort)),
         landmarks,
         callees: callees.collect(),
         callers: Vec::new(),

@@ -96,8 +96,8 @@ pub fn match_functions(old: Build, new: Build) -> Matching {
     let pairs = paired.map_init(
         || (Reader::new(old), Reader::new(new)),
         |readers, (a, b)| {
-            let (functions, verdict) =
-                ((&old.analysis.functions()[a], &new.analysis.functions()[b]), matcher.verdict(a, b));
+            let functions = (&old.analysis.functions()[a], &new.analysis.functions()[b]);
+            let verdict = matcher.verdict_from(0.0, a, b).unwrap_or_default();
             let is_same = verdict < 1.0
                 && matcher.old.features[a].length() == matcher.new.features[b].length()
                 && !matcher.calls_differ(a, b)
@@ -141,10 +141,6 @@ impl Matcher {
         }
     }
 
-    fn similarity(&self, a: usize, b: usize) -> f32 {
-        self.old.features[a].similarity(&self.new.features[b])
-    }
-
     /// Whether two equal bodies call functions that are known to differ.
     fn calls_differ(&self, a: usize, b: usize) -> bool {
         let mut calls = self.old.features[a].callees.iter().zip(&self.new.features[b].callees);
@@ -154,15 +150,10 @@ impl Matcher {
         })
     }
 
-    fn verdict(&self, a: usize, b: usize) -> f32 {
-        let similarity = self.similarity(a, b);
-        if similarity == 1.0 && self.calls_differ(a, b) { 0.99 } else { similarity }
-    }
-
-    /// The verdict, if it is at least `least`.
+    /// Their similarity, if it is at least `least`.
     fn verdict_from(&self, least: f32, a: usize, b: usize) -> Option<f32> {
-        let is_possible = self.old.features[a].similarity_bound(&self.new.features[b]) >= least;
-        is_possible.then(|| self.verdict(a, b)).filter(|verdict| *verdict >= least)
+        let similarity = self.old.features[a].similarity(&self.new.features[b], least)?;
+        Some(if similarity == 1.0 && self.calls_differ(a, b) { 0.99 } else { similarity })
     }
 
     fn pair(&mut self, a: usize, b: usize) {
@@ -295,7 +286,8 @@ impl Matcher {
             let middle =
                 news.partition_point(|b| self.new.features[*b].length() < self.old.features[a].length());
             let near = news.iter().skip(middle.saturating_sub(NEAREST_BY_LENGTH / 2)).take(NEAREST_BY_LENGTH);
-            let scored = near.map(|b| (self.similarity(a, *b), *b));
+            let similarity = |b: usize| self.old.features[a].similarity(&self.new.features[b], CONVINCING);
+            let scored = near.filter_map(|b| Some((similarity(*b)?, *b)));
             scored.max_by(|x, y| x.0.total_cmp(&y.0).then(y.1.cmp(&x.1))).map(|(_, b)| (a, b))
         });
         self.pair_best_first(nearest.collect(), CONVINCING);
