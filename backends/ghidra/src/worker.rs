@@ -20,7 +20,7 @@ macro_rules! sources {
 
 const SOURCES: &[(&str, &str)] = sources!(
     Addresses Analysis Api ApiSource Briefing Bytes Channel Code Convention Decompilation Decompilers Edits
-    Emulation Fields Importer Library Listings Log Machine Names Overlay Programs References Refusal
+    Emulation Fields Importer Imports Library Listings Log Machine Names Overlay Programs References Refusal
     Request Script Seeds Server Session SharedFile Signatures Storage TypeListing Types Variables Worker
 );
 

@@ -74,10 +74,10 @@ final class Briefing {
     }
 
     private void giveSignatures(Predicate<Fields> isDue) throws UsrException {
-        var imported = Seeds.imports(program);
+        Imports imports = new Imports(program);
         for (Fields signature : facts.objects("signatures").stream().filter(isDue).toList()) {
             Function function = signature.has("import")
-                    ? imported.apply(signature.text("import"))
+                    ? imports.named(signature.text("import"))
                     : program.getFunctionManager().getFunctionAt(addresses.parse(signature.text("address")));
             if (function != null && !function.isThunk() && function.getSignatureSource() == SourceType.DEFAULT) {
                 setParameters(function, signature.objects("parameters"));
@@ -107,7 +107,7 @@ final class Briefing {
 
     private List<Function> imports(String key) {
         return facts.texts(key).stream()
-                .map(Seeds.imports(program))
+                .map(new Imports(program)::named)
                 .filter(Objects::nonNull)
                 .toList();
     }

@@ -24,6 +24,7 @@ final class Edits {
     private final Session session;
     private final Program program;
     private final Listing listing;
+    private final Imports imports;
     private final TaskMonitor monitor;
 
     Edits(Session session, TaskMonitor monitor) {
@@ -31,6 +32,7 @@ final class Edits {
         this.monitor = monitor;
         program = session.program;
         listing = program.getListing();
+        imports = new Imports(program);
     }
 
     Fields apply(Fields entry) throws Exception {
@@ -96,7 +98,7 @@ final class Edits {
         if (!entry.has("import")) {
             return session.address(entry);
         }
-        Function imported = Seeds.imported(program, entry.text("import"));
+        Function imported = imports.named(entry.text("import"));
         if (imported == null) {
             throw new Refusal("it knows no import %s", entry.text("import"));
         }

@@ -23,16 +23,12 @@ import ghidra.program.model.listing.FlowOverride;
 import ghidra.program.model.listing.Function;
 import ghidra.program.model.listing.Instruction;
 import ghidra.program.model.listing.Program;
-import ghidra.program.model.symbol.ExternalLocation;
 import ghidra.program.model.symbol.SourceType;
-import ghidra.program.model.symbol.Symbol;
 import ghidra.program.model.util.CodeUnitInsertionException;
 import ghidra.util.task.TaskMonitor;
 import java.math.BigInteger;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 
 /** Gives Ghidra one function as the native engine sees it, in place of analysis. */
 final class Seeds {
@@ -68,12 +64,13 @@ final class Seeds {
             return;
         }
         Fields seed = request.object("seed");
+        Imports imports = new Imports(session.program);
         for (Fields callee : seed.objects("callees")) {
             if (session.preview || session.functionContaining(session.address(callee)) == null) {
-                define(session, callee, request.monitor);
+                define(session, callee, imports, request.monitor);
             }
         }
-        define(session, seed.object("function"), request.monitor);
+        define(session, seed.object("function"), imports, request.monitor);
         for (String jump : seed.texts("tail_calls")) {
             Instruction instruction = session.program.getListing().getInstructionAt(session.addresses.parse(jump));
             if (instruction != null) {
@@ -127,7 +124,7 @@ final class Seeds {
         return command.getDisassembledAddressSet();
     }
 
-    private static void define(Session session, Fields seed, TaskMonitor monitor) throws Exception {
+    private static void define(Session session, Fields seed, Imports imports, TaskMonitor monitor) throws Exception {
         Program program = session.program;
         Address entry = session.address(seed);
         if (!program.getMemory().contains(entry)) {
@@ -156,7 +153,7 @@ final class Seeds {
             return;
         }
         if (seed.has("import") && !function.isThunk()) {
-            function.setThunkedFunction(imported(program, seed.text("import")));
+            function.setThunkedFunction(imports.named(seed.text("import")));
         }
         markUnusual(function, seed);
         demangle(function.isThunk() ? function.getThunkedFunction(true) : function, monitor);
@@ -177,28 +174,6 @@ final class Seeds {
         }
         boolean free = body.contains(entry) && program.getListing().getDefinedDataContaining(entry) == null;
         return free ? functions.createFunction(null, entry, body, SourceType.DEFAULT) : null;
-    }
-
-    /** The external function of this name, or null. */
-    static Function imported(Program program, String name) {
-        return imports(program).apply(name);
-    }
-
-    /** The same, for many names. */
-    static java.util.function.Function<String, Function> imports(Program program) {
-        Map<String, ExternalLocation> byName = new HashMap<>();
-        for (Symbol symbol : program.getSymbolTable().getExternalSymbols()) {
-            ExternalLocation location = program.getExternalManager().getExternalLocation(symbol);
-            if (location != null) {
-                byName.putIfAbsent(symbol.getName(), location);
-                byName.putIfAbsent(location.getOriginalImportedName(), location);
-            }
-        }
-        return name -> {
-            // Mach-O puts an underscore before C's names.
-            ExternalLocation location = byName.getOrDefault(name, byName.get("_" + name));
-            return location == null ? null : location.createFunction();
-        };
     }
 
     private static void demangle(Function function, TaskMonitor monitor) {
