@@ -24,6 +24,9 @@ struct Arguments {
 
 fn load(native: &Native, _: &Call, Arguments { binary: path, options }: Arguments) -> Result<Triage> {
     let binary = native.library.binary(&path)?;
+    if options == binary.notes().load_options().cloned().unwrap_or_default() {
+        return binary.program().and_then(|program| Triage::of(&program));
+    }
     let image = binary.load(&options, None)?;
     binary.notebook().commit::<Error>(|draft| {
         if options == LoadOptions::default() {

@@ -23,15 +23,15 @@ impl Binary {
 
     /// Keeps a copy, and notes that this path held it.
     fn keep_build(&self) -> Result<()> {
-        let id = self.id().to_string();
+        let id = self.id();
         if self.builds_at_path().last() == Some(&id) {
             return Ok(());
         }
         let kept = || -> Result<()> {
-            if !self.copy_of(&id).exists() {
+            if !self.copy_of(id).exists() {
                 let mut draft = tempfile::NamedTempFile::new_in(&self.library.builds)?;
                 draft.write_all(self.original_bytes())?;
-                draft.persist(self.copy_of(&id))?;
+                draft.persist(self.copy_of(id))?;
             }
             let mut list = OpenOptions::new().create(true).append(true).open(self.list_for_path())?;
             Ok(list.write_all(format!("\n{id}").as_bytes())?)
@@ -41,24 +41,22 @@ impl Binary {
 
     /// The last other content of this path that has annotations.
     pub fn earlier_build(&self) -> Option<Binary> {
-        let mut others = self.builds_at_path().into_iter().rev().filter(|id| *id != self.id().to_string());
+        let mut others = self.builds_at_path().into_iter().rev().filter(|id| *id != self.id());
         others.find_map(|id| {
-            let content = self.library.shelve(fs::read(self.copy_of(&id)).ok()?);
+            let read = || Some(self.library.shelve(fs::read(self.copy_of(id)).ok()?));
+            let content = self.library.held(id).or_else(read)?;
             let earlier = Binary::new(self.library.clone(), self.path().clone(), content).ok()?;
             (!earlier.notes().is_empty()).then_some(earlier)
         })
     }
 
     /// Oldest first.
-    fn builds_at_path(&self) -> Vec<String> {
-        fs::read_to_string(self.list_for_path())
-            .unwrap_or_default()
-            .split_whitespace()
-            .map(String::from)
-            .collect()
+    fn builds_at_path(&self) -> Vec<BinaryId> {
+        let list = fs::read_to_string(self.list_for_path()).unwrap_or_default();
+        list.split_whitespace().filter_map(BinaryId::from_hex).collect()
     }
 
-    fn copy_of(&self, id: &str) -> PathBuf {
+    fn copy_of(&self, id: BinaryId) -> PathBuf {
         self.library.builds.join(format!("{id}.bin"))
     }
 

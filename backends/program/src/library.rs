@@ -71,6 +71,10 @@ pub(crate) struct Shared {
 }
 
 impl Shared {
+    pub fn held(&self, id: BinaryId) -> Option<Arc<Content>> {
+        self.shelf.lock().take_down(id)
+    }
+
     /// The one `Content` for these bytes.
     pub fn shelve(&self, bytes: Vec<u8>) -> Arc<Content> {
         let id = BinaryId::of(&bytes);

@@ -58,7 +58,8 @@ impl Program {
         symbols.filter(|symbol| symbol.kind != SymbolKind::Extern).map(|symbol| symbol.address).collect()
     }
 
-    fn symbols_named(&self, name: &str) -> Vec<Address> {
+    /// Where the file itself defines exactly this name.
+    pub fn symbols_named(&self, name: &str) -> Vec<Address> {
         let symbols = self.image().symbols();
         self.defined(equal_range(&self.loaded.names.by_name, symbols.len(), |at| &symbols[at].name, name))
     }

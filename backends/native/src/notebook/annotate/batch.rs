@@ -1,7 +1,5 @@
 //! A batch in progress. Each edit sees the names and types of those before it.
 
-use std::cell::OnceCell;
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use regate_ctypes::Types;
@@ -24,8 +22,6 @@ pub struct Batch<'a> {
     pub draft: &'a mut Draft,
     /// A file that only another engine can load still takes names and comments, by address.
     program: Result<Program>,
-    /// The file's own names, by their first address.
-    symbols: OnceCell<HashMap<String, Address>>,
     /// The types as the last `types` edit left them, which saves parsing all of them again.
     pub types: Option<Arc<Types>>,
     pub touches_types: bool,
@@ -43,14 +39,13 @@ impl<'a> Batch<'a> {
         variable_key: &'a VariableKey<'a>,
         draft: &'a mut Draft,
     ) -> Self {
-        let (program, symbols) = (program_of(binary, draft), OnceCell::new());
+        let program = program_of(binary, draft);
         Self {
             binary,
             workspace,
             variable_key,
             draft,
             program,
-            symbols,
             types: None,
             touches_types: false,
             notes: Vec::new(),
@@ -94,8 +89,7 @@ impl<'a> Batch<'a> {
 
     /// Follows new load options.
     pub fn reload(&mut self) -> Result<()> {
-        (self.program, self.symbols, self.types) =
-            (program_of(self.binary, self.draft), OnceCell::new(), None);
+        (self.program, self.types) = (program_of(self.binary, self.draft), None);
         self.touches_types = true;
         self.program().map(drop)
     }
@@ -108,10 +102,8 @@ impl<'a> Batch<'a> {
     }
 
     pub fn symbol_named(&self, name: &str) -> Option<Address> {
-        let image = self.loaded()?.image();
-        let defined = image.symbols().iter().rev().filter(|symbol| image.import_at(symbol.address).is_none());
-        let index = || defined.map(|symbol| (symbol.name.to_string(), symbol.address)).collect();
-        self.symbols.get_or_init(index).get(name).copied()
+        let program = self.loaded()?;
+        program.symbols_named(name).into_iter().filter(|at| program.image().import_at(*at).is_none()).min()
     }
 
     pub fn remove(&mut self, key: Key) -> Result<()> {
