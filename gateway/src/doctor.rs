@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use regate_kit::Settings;
+use regate_kit::text::did_you_mean;
 use regate_process::sandbox;
 use regate_setup::trials::{self, Trial};
 use serde_json::{Value, json};
@@ -15,7 +16,6 @@ use crate::catalogue::{View, names};
 use crate::config::{PlaceOptions, Places};
 use crate::protocol::{Json, Object};
 use crate::routing::{Caller, Client, Gateway};
-use crate::text::suggestion;
 
 const SANDBOX: &str = "sandbox";
 const SHELL: &str = "shell";
@@ -64,7 +64,7 @@ pub fn run(mut options: DoctorOptions) -> Result<ExitCode> {
         let mut names = Vec::new();
         for asked in &options.names {
             let name = all.iter().find(|name| name.eq_ignore_ascii_case(asked.trim()));
-            let hint = suggestion(asked, all.iter().copied());
+            let hint = did_you_mean(asked, &all);
             names.push(*name.with_context(|| format!("`{asked}` is not one of {}.{hint}", all.join(", ")))?);
         }
         let mut status = ExitCode::SUCCESS;

@@ -21,3 +21,22 @@ pub async fn read_line(
     }
     Some((line, too_long))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use regate_testkit::damage::seeded;
+
+    use super::*;
+
+    #[test]
+    fn any_line_is_cut_at_the_limit_and_spills_into_no_other() {
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        proptest!(seeded(256), |(text in "[ab\n]{0,40}", limit in 1..8_usize, buffer in 1..8_usize)| {
+            let mut reader = BufReader::with_capacity(buffer, text.as_bytes());
+            let read = Vec::from_iter(std::iter::from_fn(|| runtime.block_on(read_line(&mut reader, limit))));
+            let cut = |line: &str| (line.bytes().take(limit).collect(), line.trim_end().len() >= limit);
+            prop_assert_eq!(read, Vec::from_iter(text.split_inclusive('\n').map(cut)));
+        });
+    }
+}

@@ -34,16 +34,3 @@ pub fn share(parts: &mut [String], mut room: usize) -> bool {
     }
     was_cut
 }
-
-/// " Did you mean …?" if one of `known` is close to `given`, else nothing.
-pub fn suggestion<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let given: String = given.trim().to_lowercase().chars().take(100).collect();
-    let likeness = |name: &str| match name.split_once("__") {
-        Some((_, unprefixed)) if unprefixed == given => 1.0,
-        _ => strsim::normalized_damerau_levenshtein(&given, name),
-    };
-    let best = known.into_iter().map(|name| (likeness(name), name)).max_by(|a, b| a.0.total_cmp(&b.0));
-    best.filter(|(likeness, _)| *likeness >= 0.6)
-        .map(|(_, name)| format!(" Did you mean `{name}`?"))
-        .unwrap_or_default()
-}

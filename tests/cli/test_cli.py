@@ -75,8 +75,8 @@ def test_flags_take_their_types_from_the_schema(regate, tmp_path):
     ("words", "code", "expected"),
     [
         ("native__functions --binary absent", 1, 'There is no "absent"'),
-        ("native__function_s", 2, "Did you mean `native__functions`?"),
-        ("native__functions --binry errands", 2, "Did you mean `--binary`?"),
+        ("native__function_s", 2, 'Did you mean "native__functions"'),
+        ("native__functions --binry errands", 2, 'Did you mean "--binary"?'),
         ("native__functions", 2, "needs --binary"),
         ("native__functions --binary", 2, "needs a value"),
         ("native__functions --binary errands --limit many", 2, "--limit takes integer"),

@@ -99,7 +99,7 @@ def test_a_kernel_address_reaches_the_engine(gateway):
             "let a;\nawait Promise.all([1].map(() =>\n  tools.native__strings.all({})));",
             ["Line 3: ", "`binary`"],
         ),
-        ("let a;\nreturn tools.native__function_s({})", ["Line 2: ", "Did you mean `native__functions`?"]),
+        ("let a;\nreturn tools.native__function_s({})", ["Line 2: ", 'Did you mean "native__functions"']),
         ("let a;\nlet b = (;\nreturn 1", ["Line 2: SyntaxError", "2 | let b = (;"]),
         ("const a = {};\nawait sleep(0);\nreturn a.b.c;", ["Line 3: TypeError"]),
         ("let a;\ntools.fix__refuse();\nreturn 'unawaited'", ["Line 2: ", "fix__refuse({}) failed: No."]),

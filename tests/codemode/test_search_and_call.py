@@ -75,7 +75,7 @@ def test_a_batch_shares_the_room_for_output(gateway):
     [
         ({}, "`name` is missing"),
         ({"name": "fix__echo", "text": "a"}, "go in `arguments`"),
-        ({"name": "fix__ecko"}, "Did you mean `fix__echo`?"),
+        ({"name": "fix__ecko"}, 'Did you mean "fix__echo"?'),
         ({"name": "gateway__call"}, "cannot call itself"),
         ({"calls": [{"name": "fix__echo"}, 7]}, "No call was run, because of call 2"),
         ({"calls": [{"name": "fix__echo"}] * 101}, "1 to 100"),

@@ -303,7 +303,7 @@ def test_instructions_include_the_backends(gateway):
 
 
 def test_an_unknown_tool_gets_a_suggestion(client):
-    with pytest.raises(RpcError, match="Did you mean `modern__echo`") as refused:
+    with pytest.raises(RpcError, match='Did you mean "modern__echo"') as refused:
         client.call("modern__ehco")
     assert refused.value.code == -32602
 

@@ -85,7 +85,7 @@ def refusal(folder, *args):
         (["--config", "missing.toml"], "cannot read the config"),
         (
             ["--config", "wrong.toml"],
-            "wrong.toml, line 3: `backends.ida.ulr`: unknown key. Did you mean `url`?",
+            'wrong.toml, line 3: `backends.ida.ulr`: unknown key. Did you mean "url"?',
         ),
     ],
 )

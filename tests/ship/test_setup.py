@@ -100,7 +100,7 @@ def test_doctor_says_how_to_fix_a_missing_or_broken_engine(regate, tmp_path):
     result = regate("doctor", "angr", "ghidra", env=hollow_ghidra(tmp_path / "hollow") | {"PATH": "/nowhere"})
     assert (result.returncode, verdicts(result)) == (1, {"angr": "MISSING", "ghidra": "FAILED"})
     assert "regate setup angr" in result.stdout and "Fix: Check the JDK" in result.stdout
-    assert "Did you mean `ghidra`" in regate("doctor", "gidra").stderr
+    assert 'Did you mean "ghidra"' in regate("doctor", "gidra").stderr
 
 
 def test_doctor_notices_a_sandbox_that_is_off_or_absent(regate, tmp_path):

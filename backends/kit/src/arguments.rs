@@ -168,7 +168,7 @@ fn conform_fields(fields: JsonObject, schema: &JsonObject, path: &str) -> Result
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
+    use regate_testkit::damage::seeded;
     use schemars::JsonSchema;
     use serde::Deserialize;
     use serde_json::json;
@@ -243,7 +243,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(seeded(256))]
 
         #[test]
         fn text_stays_text_and_numbers_keep_their_value(name in ".*", limit: usize, hex: bool) {

@@ -82,7 +82,7 @@ pub fn letters(bytes: &[u8]) -> String {
 mod tests {
     use itertools::Itertools;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
+    use regate_testkit::damage::seeded;
 
     use super::*;
 
@@ -94,7 +94,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(seeded(256))]
 
         #[test]
         fn every_spelling_gives_the_same_bytes(expected in prop::collection::vec(any::<u8>(), 1..20)) {

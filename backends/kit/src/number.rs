@@ -33,12 +33,12 @@ pub fn timeout(seconds: Option<f64>, default: Duration) -> Result<Duration> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
+    use regate_testkit::damage::seeded;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(seeded(256))]
 
         #[test]
         fn every_spelling_of_an_integer_agrees(magnitude: u64) {

@@ -1,6 +1,7 @@
 //! Makes text from a binary safe and short enough to show.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::fmt::{self, Display};
 use std::sync::LazyLock;
 
@@ -72,6 +73,16 @@ pub fn shorten(text: &str, longest: usize) -> Cow<'_, str> {
     if kept.len() == text.len() { text.into() } else { format!("{kept}…").into() }
 }
 
+/// So that an echo of a huge argument does not crowd out the rest of a message.
+pub(crate) fn with_short_words(text: &str) -> String {
+    const LONGEST_WORD: usize = 400;
+    let short = |piece: &str| {
+        let word = piece.trim_end();
+        format!("{}{}", shorten(word, LONGEST_WORD), &piece[word.len()..])
+    };
+    text.split_inclusive(char::is_whitespace).map(short).collect()
+}
+
 /// How many characters of an answer `item` takes.
 pub fn width(item: &impl Display) -> usize {
     printable(&item.to_string()).chars().count()
@@ -106,25 +117,29 @@ pub fn write_notes(f: &mut fmt::Formatter<'_>, notes: impl IntoIterator<Item = i
     notes.into_iter().try_for_each(|note| writeln!(f, "Note: {note}"))
 }
 
-/// ` Did you mean "a" or "b"?`, or nothing if no candidate is close.
+/// ` Did you mean "a" or "b"?`, or nothing if no candidate is close. Equally close ones keep their order.
 pub fn did_you_mean(given: &str, candidates: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let given = prefix(given, 200).to_lowercase();
+    let given = prefix(given.trim(), 200).to_lowercase();
+    let allowed = (given.len() / 3).clamp(1, 5);
     let distance = |candidate: &str| {
         let candidate = candidate.to_lowercase();
-        let allowed = (given.len() / 3).clamp(1, 3);
-        if given.len() >= 3 && candidate.contains(&given) {
-            return Some((candidate.len() - given.len()).div_ceil(4));
+        let surplus = candidate.len().abs_diff(given.len());
+        let is_part = given.len() >= 3 && candidate.contains(&given);
+        if is_part || (surplus < candidate.len() && given.contains(&candidate)) {
+            return Some(surplus.div_ceil(4));
         }
-        let near = candidate.len().abs_diff(given.len()) <= allowed;
-        near.then(|| strsim::osa_distance(&given, &candidate)).filter(|edits| *edits <= allowed)
+        (surplus <= allowed)
+            .then(|| strsim::osa_distance(&given, &candidate))
+            .filter(|edits| *edits <= allowed)
     };
     let scored =
         candidates.into_iter().filter_map(|name| Some((distance(name.as_ref())?, quote(name.as_ref()))));
     let mut close = Vec::from_iter(scored);
-    close.sort();
-    close.dedup();
-    let names = Vec::from_iter(close.into_iter().take(3).map(|(_, name)| name));
-    if names.is_empty() { String::new() } else { format!(" Did you mean {}?", names.join(" or ")) }
+    close.sort_by_key(|(distance, _)| *distance);
+    let Some(&(least, _)) = close.first() else { return String::new() };
+    let mut seen = HashSet::new();
+    let best = close.iter().filter(|(distance, name)| *distance <= least + 1 && seen.insert(name));
+    format!(" Did you mean {}?", Vec::from_iter(best.take(3).map(|(_, name)| name.as_str())).join(" or "))
 }
 
 #[cfg(test)]
@@ -136,5 +151,27 @@ mod tests {
         assert_eq!(printable("a\x1b[2J\n\t密\u{202e}\u{9b}\r"), "a\\x1b[2J\n\t密\\u{202e}\\u{9b}\\r");
         assert_eq!(one_line("a\nb"), "a\\nb");
         assert_eq!(literal("say \"密\\\" twice", 8), r#""say \"密\\\""…"#);
+    }
+
+    #[test]
+    fn suggests_what_was_meant_and_nothing_else() {
+        let tools =
+            ["native__functions", "native__sections", "native__decompile", "ghidra__decompile", "url"];
+        for (given, meant) in [
+            (" Native__Functoins", r#""native__functions""#),
+            ("native__list_functions", r#""native__functions""#),
+            ("native__decompile_function", r#""native__decompile""#),
+            ("decompile", r#""native__decompile" or "ghidra__decompile""#),
+            ("ulr", r#""url""#),
+        ] {
+            assert_eq!(did_you_mean(given, tools), format!(" Did you mean {meant}?"));
+        }
+        assert_eq!(did_you_mean("curl_easy_perform", tools), "");
+    }
+
+    #[test]
+    fn a_huge_word_leaves_room_for_the_cause() {
+        let shown = with_short_words(&format!("the type\n`{}` is unknown", "密".repeat(9999)));
+        assert_eq!(shown, format!("the type\n`{}… is unknown", "密".repeat(399)));
     }
 }

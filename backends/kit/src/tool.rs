@@ -92,7 +92,7 @@ fn as_text(call: &Call, result: &dyn Display) -> CallToolResult {
 }
 
 pub(crate) fn failure(message: &str, max_output: usize) -> CallToolResult {
-    CallToolResult::error(content(message, max_output))
+    CallToolResult::error(content(&text::with_short_words(message), max_output))
 }
 
 /// The one place where text leaves a backend: no terminal escape and no flood gets past it.

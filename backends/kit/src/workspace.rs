@@ -14,6 +14,8 @@ use crate::{no_follow, text};
 
 /// More than any workspace that a person curates, and few enough to list at once.
 const MOST_FILES: usize = 200_000;
+/// Linux's limit.
+const LONGEST_PATH: usize = 4096;
 
 #[derive(Clone, Debug)]
 pub struct Workspace {
@@ -72,6 +74,7 @@ impl Workspace {
     /// A path to write to, which need not exist.
     pub fn destination(&self, given: &str) -> Result<WorkspacePath> {
         let tidy = given.trim();
+        ensure!(tidy.len() <= LONGEST_PATH, "{} is too long for a path.", text::quote(given));
         let path = normalized(&self.root.join(tidy));
         let existing = path.ancestors().find_map(|start| Some((start, start.canonicalize().ok()?)));
         let (start, resolved) = existing.context("the workspace is gone")?;

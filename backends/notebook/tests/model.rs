@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use regate_image::{Address, LoadOptions};
 use regate_notebook::{Bytes, Draft, Entry, Error, Key, Notebook, Patch, Snapshot, Variable};
+use regate_testkit::damage::seeded;
 
 const FILE_SIZE: usize = 16;
 
@@ -185,7 +185,7 @@ impl Model {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(seeded(64))]
 
     #[test]
     fn the_notebook_equals_the_model(steps in prop::collection::vec((step(), 0..2usize, any::<bool>()), 1..40)) {

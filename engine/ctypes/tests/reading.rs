@@ -143,11 +143,11 @@ fn shows_memory_field_by_field() {
     assert_eq!(rows, expected);
 }
 
-/// Each of these once took hours, or all memory.
+/// Read without limits, each of these takes hours or all memory.
 #[test]
 fn text_that_is_read_over_and_over_is_refused_or_read_quickly() {
     let numbered = |count, line: &dyn Fn(usize) -> String| String::from_iter((0..count).map(line));
-    let lookahead = "struct {} __attribute__((aligned(sizeof(";
+    let lookahead = "struct { int a; } __attribute__((aligned(sizeof(";
     let arrays =
         numbered(12, &|n| format!("typedef void (*a{}[1])(a{n}, a{n}, a{n}, a{n}, a{n}, a{n});", n + 1));
     let sizes =
@@ -155,19 +155,19 @@ fn text_that_is_read_over_and_over_is_refused_or_read_quickly() {
     let (unused, repeated) = ("1 ".repeat(20_000), "x ".repeat(20_000));
     for (text, refusal) in [
         ("int a __attribute__((;".repeat(20_000), "too tangled"),
-        (
-            format!("{}int{}", lookahead.repeat(15), "))))".repeat(15)).replace("{} ", "{ int a; } ") + " x;",
-            "",
-        ),
+        (format!("struct outer {{ {}int{} x; }};", lookahead.repeat(15), "))))".repeat(15)), "too tangled"),
         (format!("typedef int a0[1]; {arrays}"), "a typedef of their own"),
         (format!("struct s0 {{ int a; }}; {sizes}"), "too tangled"),
         (format!("#define E(x)\n#define F(x) {repeated}\nF(E({unused}))"), "macros expand to over"),
         ("#pragma pack(push, 1)\n".repeat(300), "have no `pop`"),
-        (format!("#if 0\n{}\n#endif", "\"\\".repeat(200_000) + " "), ""),
-        (numbered(20_000, &|n| format!("API{n} int f{n}(missing{n} x); typedef int t{n};")), ""),
     ] {
         let error = Types::new(LINUX).declare(&text).err().map(|error| error.to_string()).unwrap_or_default();
         assert!(error.contains(refusal), "{text:.80}: {error}");
+    }
+    let open_quotes = format!("#if 0\n{} \n#endif\ntypedef int t0;", "\"\\".repeat(200_000));
+    let skipped = numbered(20_000, &|n| format!("API{n} int f{n}(missing{n} x); typedef int t{n};"));
+    for (text, count) in [(open_quotes, 1), (skipped, 20_000)] {
+        assert_eq!(declare(LINUX, &text).declared().count(), count);
     }
 }
 
@@ -190,7 +190,7 @@ proptest! {
 
     #[test]
     fn damaged_headers_are_refused_or_read_back(text in damage::text(&[SAMPLE]), windows: bool) {
-        regate_fuzz::header(&text, windows);
+        prop_assert_eq!(regate_fuzz::header(&text, windows), None);
     }
 
     #[test]

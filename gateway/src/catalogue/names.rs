@@ -54,7 +54,7 @@ pub fn public_names(
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
+    use regate_testkit::damage::seeded;
 
     use super::*;
 
@@ -67,7 +67,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(seeded(256))]
 
         #[test]
         fn names_are_valid_unique_and_independent_of_order(

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
+use regate_kit::text::did_you_mean;
 use serde_json::json;
 
 use super::{BackendId, Entry};
 use crate::backend::Backend;
 use crate::protocol::{Json, List};
-use crate::text::suggestion;
 
 const USAGE: &str =
     "The URL takes `view=code`, `view=read-only`, `view=code,read-only` and `backends=NAME,NAME`.";
@@ -84,7 +84,7 @@ fn find(backends: &[Arc<Backend>], name: &str) -> Result<BackendId, String> {
     let found = backends.iter().find(|backend| backend.name().eq_ignore_ascii_case(name));
     found.map(|backend| backend.id).ok_or_else(|| {
         let names = Vec::from_iter(backends.iter().map(|backend| backend.name()));
-        let hint = suggestion(name, names.iter().copied());
+        let hint = did_you_mean(name, &names);
         format!("There is no backend `{name:.100}`.{hint} There are: {}.", names.join(", "))
     })
 }

@@ -1,12 +1,12 @@
 //! A tool's flags, derived from the schema of its arguments.
 
 use indexmap::IndexMap;
+use regate_kit::text::did_you_mean;
 use serde_json::Value;
 
 use super::{Ended, usage};
 use crate::protocol::{Json, Object, result};
 use crate::signature::{branches, referred, strings};
-use crate::text::suggestion;
 
 /// `regate call`'s own flags, wherever they stand. A tool's argument of such a name is `--arg-NAME`.
 pub const OWN_SWITCHES: [&str; 3] = ["--json", "--read-only", "--help"];
@@ -149,7 +149,7 @@ pub fn arguments(tool: &Value, words: &[String], mut base: Object) -> Ended<Obje
         } else if let Some(flag) = from_file() {
             (flag, read_file(&value(false)?)?)
         } else {
-            let hint = suggestion(typed, flags.iter().map(|flag| flag.long.as_str()));
+            let hint = did_you_mean(typed, flags.iter().map(|flag| flag.long.as_str()));
             return Err(mistake(format!("{name} has no flag `{typed:.100}`.{hint}")));
         };
         given.entry(flag.name).or_default().push(text);

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Error, Result, anyhow};
 use regate_kit::Settings;
+use regate_kit::text::did_you_mean;
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
@@ -18,7 +19,6 @@ use toml::de::{DeTable, DeValue};
 use super::{Launch, OWN_PREFIX, ScriptLimits, Target};
 use crate::built_in;
 use crate::catalogue::names::is_name_character;
-use crate::text::suggestion;
 
 const MAX_PREFIX_LENGTH: usize = 24;
 const MAX_SECONDS: f64 = 1e9;
@@ -225,10 +225,10 @@ fn check_keys<'k>(name: &str, keys: &[&'k str]) -> Result<(), (&'k str, String)>
     };
     let allowed = [allowed, &COMMON_KEYS].concat();
     if let Some(key) = keys.iter().find(|key| !known.contains(key)) {
-        return Err((key, format!("unknown key.{} See docs/configuration.md.", suggestion(key, known))));
+        return Err((key, format!("unknown key.{} See docs/configuration.md.", did_you_mean(key, known))));
     }
     if !keys.contains(&"command") && !keys.contains(&"url") && built_in::find(name).is_none() {
-        let hint = suggestion(name, built_in::names());
+        let hint = did_you_mean(name, built_in::names());
         return Err(("", format!("it is not a built-in backend, so it needs `command` or `url`.{hint}")));
     }
     match keys.iter().find(|key| !allowed.contains(key)) {
@@ -283,7 +283,7 @@ mod tests {
             ("backends = 1", "line 1: `backends`: expected a section"),
             (
                 "[backends.a]\ncomand = 'x'",
-                "line 2: `backends.a.comand`: unknown key. Did you mean `command`?",
+                "line 2: `backends.a.comand`: unknown key. Did you mean \"command\"?",
             ),
             ("[backends.a]\ncommand = 'x'\nargs = [\n'a',\n1]", "line 5: `backends.a.args[1]`: invalid type"),
             (

@@ -274,7 +274,7 @@ impl<'de> Visitor<'de> for Members<'_> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
+    use regate_testkit::damage::seeded;
     use serde_json::Value;
 
     use super::*;
@@ -317,7 +317,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(seeded(256))]
 
         #[test]
         fn pretty_text_becomes_one_line_of_the_same_value(members in prop::collection::vec((".{0,4}", values()), 0..5)) {

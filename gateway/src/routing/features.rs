@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures::StreamExt;
 use futures::future::join_all;
 use futures::stream::FuturesUnordered;
+use regate_kit::text::did_you_mean;
 use tokio::time::{timeout, timeout_at};
 
 use super::forward::Forward;
@@ -14,7 +15,6 @@ use super::{Caller, Gateway};
 use crate::backend::Backend;
 use crate::catalogue::{Catalogue, View, names};
 use crate::protocol::{Json, List, Object, Outcome, RpcError, meta, tool_error};
-use crate::text::suggestion;
 use crate::tools;
 
 /// Many clients list once and ignore `list_changed`, so for this long after the gateway's start a
@@ -107,7 +107,7 @@ impl Gateway {
         Err(down.map(Missing::BackendDown).unwrap_or_else(|| {
             let catalogue = self.registry.catalogue();
             let in_view = catalogue.list(list).iter().filter(|(_, entry)| view.has(entry));
-            let hint = suggestion(name, in_view.map(|(name, _)| name.as_str()));
+            let hint = did_you_mean(name, in_view.map(|(name, _)| name.as_str()));
             let noun = list.items_key().trim_end_matches('s');
             Missing::Unknown(RpcError::invalid_params(format!("Unknown {noun}: {name:.100}.{hint}")))
         }))

@@ -6,10 +6,10 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use regate_kit::text::did_you_mean;
 use serde::{Deserialize, Serialize};
 
 use crate::catalogue::names::is_name_character;
-use crate::text::suggestion;
 
 const FORMAT: u32 = 1;
 const LONGEST_NAME: usize = 64;
@@ -80,7 +80,7 @@ impl Skills {
     }
 
     fn unknown(&self, name: &str) -> anyhow::Error {
-        let hint = suggestion(name, self.names().iter().map(String::as_str));
+        let hint = did_you_mean(name, self.names());
         anyhow!("There is no skill `{name}`.{hint} gateway__skills lists them.")
     }
 
