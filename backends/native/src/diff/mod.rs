@@ -80,17 +80,17 @@ impl Comparison {
             "Cannot compare {old_arch} code with {new_arch} code. Compare builds for one processor."
         );
         Disassembler::for_image(new.image(), false)?;
+        // One analysis has stretches that use one core. These threads are not rayon's, so they may wait.
+        let (newer, older) = std::thread::scope(|scope| {
+            scope.spawn(|| old.analysis());
+            (build(&new), build(&old))
+        });
         let key = (old.id(), old.notes().analysis_fingerprint());
         let last = new.memo(LastMatching::default);
         let known = last.0.lock().clone().filter(|(known, _)| *known == key);
-        let matching = known.map(|(_, matching)| matching).unwrap_or_else(|| {
-            // One analysis has stretches that use one core. These threads are not rayon's, so they may wait.
-            let (newer, older) = std::thread::scope(|scope| {
-                scope.spawn(|| old.analysis());
-                (build(&new), build(&old))
-            });
-            Arc::new(new.in_parallel(|| match_functions(older, newer)))
-        });
+        let matching = known.map(|(_, matching)| matching);
+        let matching =
+            matching.unwrap_or_else(|| Arc::new(new.in_parallel(|| match_functions(older, newer))));
         *last.0.lock() = Some((key, matching.clone()));
         Ok(Self { old, new, matching })
     }
