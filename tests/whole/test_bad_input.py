@@ -1,81 +1,82 @@
 """Every tool, with wrong arguments made from its own schema."""
 
 import json
-import random
 
 import pytest
 
+from ghidra.lab import install_or_skip
 from harness.client import RpcError, text_of
 from programs.build import build
-from whole.arguments import baseline, plausible, types
+from whole.arguments import INJECTIONS, extremes, fields, mistyped, replaced
+from whole.calls import NEED_A_SERVER, OPENERS, close_sessions, working_calls
 
 BACKENDS = ["gateway", "native", "r2", "ghidra", "angr", "debug", "frida", "shell"]
-# Each call to these may cost an engine's start, so they get one sample of each kind of value.
-SLOW = ("ghidra", "angr", "frida", "debug__launch", "debug__trace")
-# These are code by design.
-CODE = {"command", "code", "script", "source", "hooks"}
-HOSTILE = [
-    "x; touch pwned; !touch pwned `touch pwned` $(touch pwned) | touch pwned\ntouch pwned",
-    "../../../../../../../../dev/zero",
-    "\x00\x1b[2J\u202e'\"\\%s%n{0}",
-]
-
-
-def extremes(schema):
-    if "string" in types(schema):
-        return [*HOSTILE, "A" * 2_000_000]
-    if "array" in types(schema):
-        items = schema.get("items")
-        return [[plausible("", items if isinstance(items, dict) else {})] * 20_000, HOSTILE]
-    return [2**63 - 1, 2**64, -1, 1e308] if {"integer", "number"} & set(types(schema)) else []
+NEVER_SHOWN = ["hit a bug", "Traceback (most", "\x1b", "\x00", "\u202e"]
 
 
 @pytest.fixture(scope="module")
 def tools(gateway):
-    gateway.add(build("beacon.c", flags=["-O1"]), "sample")
+    # A file's name is hostile too.
+    for name in ("sample", *INJECTIONS):
+        gateway.add(build("beacon.c", flags=["-O1"]), name)
+    gateway.add(build("beacon.c", flags=["-O2"]), "other")
     return gateway.tools()
 
 
 @pytest.fixture(params=BACKENDS)
-def schemas(request, gateway, tools):
+def schemas(request, tools):
+    if request.param == "ghidra":
+        install_or_skip()
     own = {name: tool["inputSchema"] for name, tool in tools.items() if name.startswith(f"{request.param}__")}
-    if not own and request.param == "ghidra":
-        pytest.skip("GHIDRA IS NOT TESTED: set GHIDRA_INSTALL_DIR to a 12.x release")
     assert own, f"{request.param} is not installed"
     return own
 
 
+def test_no_backend_is_left_out(tools):
+    assert {name.split("__")[0] for name in tools} <= set(BACKENDS)
+
+
 def test_missing_unknown_and_mistyped_arguments_are_named(gateway, schemas):
     for tool, schema in schemas.items():
-        usual = baseline(schema)
-        for name in schema.get("required", []):
-            assert name in gateway.error(
-                tool, **{key: value for key, value in usual.items() if key != name}
-            ), tool
-        assert "no_such_argument" in gateway.error(tool, **usual, no_such_argument=1), tool
-        for name, field in schema["properties"].items():
-            if types(field) and not {"object", "array"} & set(types(field)):
-                assert name in gateway.error(tool, **usual | {name: {"a": [1]}}), tool
+        with working_calls(gateway, tool, schema) as (usual, *_):
+            for name in schema.get("required", []):
+                rest = {key: value for key, value in usual.items() if key != name}
+                assert name in gateway.error(tool, **rest), tool
+            assert "no_such_argument" in gateway.error(tool, **usual, no_such_argument=1), tool
+            for path, field in fields(schema, usual):
+                for value in mistyped(field):
+                    assert path[-1] in gateway.error(tool, **replaced(usual, path, value)), (tool, value)
+
+
+def cases(schema, modes):
+    """Every field in the first mode, and in the others those that the mode gives."""
+    for number, arguments in enumerate(modes):
+        for path, field in fields(schema, arguments):
+            given = arguments[path[0]][0] if path[1:] else arguments
+            if number == 0 or path[-1] in given.keys() - {"binary", "session"}:
+                yield from ((arguments, path, value) for value in extremes(path[-1], field))
 
 
 @pytest.mark.timeout(900)
 def test_huge_and_hostile_arguments_get_a_short_answer_and_harm_nothing(gateway, schemas):
-    seeded = random.Random(1)
     for tool, schema in schemas.items():
-        fields = {
-            name: field for name, field in schema["properties"].items() if name not in CODE | {"timeout"}
-        }
-        cases = [(name, value) for name, field in fields.items() for value in extremes(field)]
-        for name, value in seeded.sample(cases, min(len(cases), 2)) if tool.startswith(SLOW) else cases:
-            answer = text_of(gateway.call(tool, **baseline(schema) | {name: value}))
-            where = f"{tool} with {name}={str(value)[:40]!r}: {answer[:300]}"
-            assert answer and len(answer) <= 16_000, where
-            assert "hit a bug" not in answer and "\x1b" not in answer and "\x00" not in answer, where
+        backend = tool.split("__")[0]
+        with working_calls(gateway, tool, schema) as modes:
+            for arguments in modes if tool not in NEED_A_SERVER else []:
+                gateway.text(tool, **arguments)
+            for arguments, path, value in cases(schema, modes):
+                result = gateway.call(tool, **replaced(arguments, path, value))
+                answer = text_of(result)
+                where = f"{tool} with {'.'.join(path)}={str(value)[:40]!r}: {answer[:300]}"
+                assert 0 < len(answer) <= 16_000, where
+                assert not any(text in answer for text in NEVER_SHOWN), where
+                if backend in OPENERS and tool == OPENERS[backend][0]:
+                    close_sessions(gateway, backend)
     assert all(backend["restarts"] == 0 for backend in gateway.backends().values())
     assert not list(gateway.folder.rglob("pwned"))
 
 
-def test_text_that_is_not_unicode_is_refused_and_does_not_hang(gateway, tools):
+def test_text_that_is_not_unicode_is_refused_and_does_not_hang(gateway):
     with pytest.raises(RpcError, match="not Unicode"):
         gateway.call("native__triage", binary="\udc80")
 
