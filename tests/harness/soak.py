@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -18,6 +19,7 @@ from .client import LEGACY, MODERN, Client, Json, text_of
 from .gateway import Gateway, is_alive, wait_until
 
 MARKER = b"self-remove"
+RECOVERY_SECONDS = 180
 # The right answer when a fault hit the command or the traced program itself.
 STRUCK = re.compile(r"\[exit code 137]|\[timed out|killed by SIGKILL]|killed at the timeout]")
 
@@ -72,6 +74,13 @@ class Soak:
             (10, "shell__exec", {"command": f"echo {token}"}, token),
             (5, "r2__disassemble", binary | {"at": "phone_home"}, "gate.php"),
             (1, "debug__trace", binary | {"at": "puts"}, "hello"),
+            (1, "frida__start", binary | {"hook": "puts"}, "hello"),
+            (
+                2,
+                "gateway__execute",
+                {"code": f"tools.native__triage({{binary: '{sample.name}'}})"},
+                sample.sha256,
+            ),
             (1, "ghidra__strings", binary | {"filter": "^marker"}, sample.marker),
             (1, "angr__cfg", binary | {"at": "dispatch"}, "0x"),
         ]
@@ -80,7 +89,7 @@ class Soak:
         return [
             call
             for call in calls
-            if (engine := call[1].split("__")[0]) in self.engines and engine not in slow
+            if (engine := call[1].split("__")[0]) in (*self.engines, "gateway") and engine not in slow
         ]
 
     def ask(self, number: int) -> None:
@@ -126,6 +135,15 @@ class Soak:
                 faults[fault](seeded.choice(family))
                 self.outcome.faults[fault] += 1
 
+    def check_recovery(self) -> None:
+        """Errors are right during a fault, so only this shows an engine that never came back."""
+        for _, tool, arguments, expected in self.questions(self.samples[0], "recovered"):
+            wait_until(partial(self.is_answered, tool, arguments, expected), RECOVERY_SECONDS)
+
+    def is_answered(self, tool: str, arguments: Json, expected: str) -> bool:
+        result = self.gateway.call(tool, **arguments)
+        return not result.get("isError") and expected in text_of(result)
+
     def run(self, clients: int, seconds: int, interval: float, hangs: bool) -> Outcome:
         process = psutil.Process(self.gateway.process.pid)
         with ThreadPoolExecutor(clients + 1) as pool:
@@ -140,6 +158,7 @@ class Soak:
             for part in work:
                 part.result()
         assert self.gateway.process.poll() is None
+        self.check_recovery()
 
         self.gateway.restart()
         wait_until(lambda: not any(map(is_alive, self.seen)))
