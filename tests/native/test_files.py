@@ -40,6 +40,22 @@ def test_upload_takes_base64_as_people_paste_it_and_overwrites_nothing_unasked(g
     assert sorted(os.listdir(gateway.workspace / "in")) == ["0", "1", "2"]
 
 
+def test_any_base64_is_stored_exactly_or_refused(gateway):
+    chance = random.Random(1)
+    for size in range(1, 60):
+        content = chance.randbytes(size)
+        text = chance.choice([base64.b64encode, base64.urlsafe_b64encode])(content).decode()
+        text = chance.choice([text, text.rstrip("=")])
+        # A line may wrap anywhere, also within the padding.
+        for cut in (chance.randrange(len(text)), -1):
+            gateway.text(
+                "native__upload", path="any", base64=f"{text[:cut]}\r\n{text[cut:]}\n", overwrite=True
+            )
+            assert (gateway.workspace / "any").read_bytes() == content
+        damaged = text[:1] + chance.choice("*.é\0=") + text[1:]
+        assert "damaged" in gateway.error("native__upload", path="any", base64=damaged, overwrite=True)
+
+
 def test_no_path_leads_out_of_the_workspace(gateway, beacon, tmp_path):
     outside = shutil.copy(beacon.path, tmp_path / "outside")
     (gateway.workspace / "link").symlink_to(outside)

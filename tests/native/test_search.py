@@ -1,3 +1,6 @@
+import random
+import re
+
 import pytest
 
 from programs.build import build
@@ -71,3 +74,40 @@ def test_searches_all_decompiled_code(gateway):
     assert sorted(places(r"= weigh\(.*\)")) == ["fee", "weigh_more"]
     assert places("exit(3)") == ["give_up"]
     assert places("srand(") == ["copy_given"]
+
+
+def test_any_spelling_of_a_constant_finds_that_constant(gateway, search, tmp_path):
+    chance = random.Random(1)
+    values = [chance.getrandbits(bits) | 1 << bits - 1 for bits in (20, 31, 32, 48, 64) for _ in range(6)]
+    # Hex that could pass for decimal.
+    values += [int(str(chance.randrange(10**5, 10**7)), 16) for _ in range(6)]
+    source = tmp_path / "constants.c"
+    source.write_text("".join(f"unsigned long v{value:x} = {value}u;" for value in values) + "int main() {}")
+    binary = gateway.add(build(source))
+    for value in values:
+        spellings = [f"{value}", f" +{value}\r\n", f"{value:_}", f"{value}UL", f"{value:#_b}", f"#{value:#x}"]
+        spellings += [f"{value:#X}ull", f"{value:X}h", f"{value:017x}", f"-{2**64 - value:#x}"]
+        for pattern in spellings:
+            assert f"v{value:x}" in [hit["place"] for hit in search("constant", pattern, binary)], pattern
+
+
+def test_a_constant_that_is_not_found_says_how_it_was_read(gateway, beacon):
+    assert "0x777" in gateway.text("native__search", binary=beacon.binary, kind="constant", pattern="0777")
+
+
+def test_any_byte_pattern_finds_what_a_regex_finds(gateway, search):
+    chance = random.Random(2)
+    # Few distinct bytes make hits overlap. These mean something in a regex, or are not UTF-8.
+    content = bytes(chance.choices(b"\x00\n.\\\x5d\xff\xf0", k=600))
+    (gateway.workspace / "noise").write_bytes(content)
+    for _ in range(100):
+        start = chance.randrange(len(content) - 6)
+        digits = content[start : start + chance.randint(2, 6)].hex()
+        kept = chance.randrange(len(digits))
+        masked = "".join(
+            digit if at == kept or chance.random() < 0.7 else "?" for at, digit in enumerate(digits)
+        )
+        hits = re.finditer(f"(?={masked.replace('?', '.')})", content.hex())
+        expected = [hit.start() // 2 for hit in hits if hit.start() % 2 == 0]
+        pattern = chance.choice(["", " ", ", ", "\r\n"]).join(re.findall("..", masked))
+        assert [hit["file_offset"] for hit in search("bytes", pattern, "noise")] == expected, pattern

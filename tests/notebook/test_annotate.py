@@ -188,6 +188,18 @@ def test_annotations_are_filtered_by_kind_place_text_and_revision(session):
     assert [(entry["kind"], "removed" in entry) for entry in changes] == [("note", True), ("patch", False)]
 
 
+@pytest.mark.parametrize("tool", ["annotations", "types"])
+def test_a_bad_query_names_its_argument(session, tool):
+    for name, value in [
+        ("since", -1),
+        ("since", "x"),
+        ("since", 99),
+        ("filter", [1, 2]),
+        ("filter", "x" * 5000),
+    ]:
+        assert f"`{name}`" in session.error(tool, **{name: value})
+
+
 def test_history_moves_over_every_kind_of_edit(session):
     session.json("history", action="checkpoint", name="empty")
     annotate_everything(session)

@@ -107,7 +107,8 @@ fn upload(native: &Native, _: &Call, arguments: UploadArguments) -> Result<Uploa
 /// Either alphabet, wrapped or not, padded or not, or a `data:` URL.
 fn decode(given: &str) -> Result<Vec<u8>> {
     let payload = given.split_once(";base64,").map_or(given, |(_, payload)| payload);
-    let symbols = payload.trim_end().trim_end_matches('=').bytes().filter(|byte| !byte.is_ascii_whitespace());
+    let unpadded = payload.trim_end_matches(|end: char| end == '=' || end.is_whitespace());
+    let symbols = unpadded.bytes().filter(|byte| !byte.is_ascii_whitespace());
     let standard = Vec::from_iter(symbols.map(|byte| match byte {
         b'-' => b'+',
         b'_' => b'/',

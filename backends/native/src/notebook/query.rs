@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use regate_kit::{Filter, Page, Paging, Result};
+use regate_kit::{Explain, Filter, Page, Paging, Result};
 use regate_notebook::Change;
 use regate_program::Binary;
 use schemars::JsonSchema;
@@ -22,7 +22,7 @@ impl Query {
     /// `None` unless only changes are asked for.
     pub fn changes(&self, binary: &Binary) -> Result<Option<Vec<Change>>> {
         let until_now = |since| binary.notebook().changes_between(since, binary.notes().revision());
-        Ok(self.since.map(until_now).transpose()?)
+        self.since.map(until_now).transpose().context("Cannot list what changed `since` then")
     }
 }
 

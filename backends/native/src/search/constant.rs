@@ -18,9 +18,17 @@ fn parse_constant(given: &str) -> Option<u64> {
     if let [b'\'', character, b'\''] = text.as_bytes() {
         return Some((*character).into());
     }
-    let digits = text.trim_start_matches('-');
-    let magnitude = digits.parse().ok().or_else(|| Some(digits.parse::<Address>().ok()?.0))?;
-    Some(if digits.len() < text.len() { magnitude.wrapping_neg() } else { magnitude })
+    let tidy = text.to_ascii_lowercase().replace('_', "");
+    let digits = tidy.strip_prefix(['-', '+']).unwrap_or(&tidy).trim_end_matches(['u', 'l']);
+    let binary = digits.strip_prefix("0b").and_then(|bits| u64::from_str_radix(bits, 2).ok());
+    // Listings pad hex with zeros, and nothing pads a decimal number.
+    let is_decimal = !digits.starts_with('0') && digits.bytes().all(|digit| digit.is_ascii_digit());
+    let magnitude = if is_decimal {
+        digits.parse().ok()?
+    } else {
+        binary.or(digits.parse().ok().map(|Address(hex)| hex))?
+    };
+    Some(if tidy.starts_with('-') { magnitude.wrapping_neg() } else { magnitude })
 }
 
 pub(super) fn search(
@@ -51,9 +59,10 @@ pub(super) fn search(
         found.extend(analysis.references_to(Address(value)).map(|reference| reference.from));
     }
     let found = found.into_iter().sorted().dedup().take(MOST_HITS).collect_vec();
+    let reading = found.is_empty().then(|| format!("the constant was read as {value:#x}."));
     let page = Page::of(found, paging, patience.call.budget(), |address| {
         let text = if is_instruction(address) { shown(&mut lister, address, 1) } else { "data".into() };
         Hit::at_address(program, address, text)
     });
-    Ok(page.noting(program.caveats()))
+    Ok(page.noting(reading).noting(program.caveats()))
 }

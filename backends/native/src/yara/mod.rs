@@ -1,42 +1,32 @@
 //! `yara`: the user's rules, against a file of any kind.
 
-use std::collections::HashSet;
+mod sources;
+
 use std::fmt;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use itertools::Itertools;
 use parking_lot::Mutex;
-use regate_kit::{
-    Call, Effect, Explain, Page, Paging, Result, Tool, Workspace, WorkspacePath, anyhow, ensure, text,
-};
-use regex::Regex;
+use regate_kit::{Call, Effect, Page, Paging, Result, Tool, anyhow, ensure, text};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use yara_x::{Compiler, Rules, Scanner, SourceCode};
 
+use self::sources::{Sources, gather};
 use crate::Native;
 use crate::search::Hit;
 use crate::search::file::in_context;
 
-const LARGEST_RULE_FILE: u64 = 64 << 20;
 const MOST_MATCHES_A_PATTERN: usize = 10_000;
 const KEPT_MATCHES_A_PATTERN: usize = 3;
 const SHOWN_MATCHES: usize = 12;
 /// Public rule sets expect their scanner to define these.
 const EXTERNALS: [&str; 5] = ["filename", "filepath", "extension", "filetype", "owner"];
 
-/// We follow includes ourselves, so that they stay within the workspace.
-static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?s)/\*.*?\*/|(?m)^[ \t]*include[ \t]+"([^"\n]+)""#).expect("a valid regex")
-});
-
 pub fn tool() -> Tool<Native> {
     let description = "Scan with YARA: `rules` is rule text, or a rule file or folder in the workspace.";
     Tool::new("yara", description, Effect::Reads, yara)
 }
-
-/// Each source's name and text.
-type Sources = Vec<(String, String)>;
 
 /// The last rules, since one set is usually run over many files.
 #[derive(Default)]
@@ -119,58 +109,6 @@ fn yara(native: &Native, call: &Call, arguments: Arguments) -> Result<Page<RuleM
         let tags = rule.tags().map(|tag| tag.identifier().into()).collect();
         RuleMatch { rule: rule.identifier().into(), tags, description, matches: matches.collect() }
     }))
-}
-
-fn gather(workspace: &Workspace, given: &str) -> Result<Sources> {
-    let (mut sources, mut seen) = (Vec::new(), HashSet::new());
-    if given.contains(['{', '\n']) || given.starts_with("include \"") {
-        add_text(workspace, None, given, &mut sources, &mut seen)?;
-        return Ok(sources);
-    }
-    let path = workspace.find(given)?;
-    let is_rules = |file: &WorkspacePath| {
-        let extension = file.relative().extension().unwrap_or_default().to_ascii_lowercase();
-        file.relative().starts_with(path.relative()) && (extension == "yar" || extension == "yara")
-    };
-    let is_folder = workspace.absolute(&path).is_dir();
-    let files =
-        if is_folder { workspace.files().into_iter().filter(is_rules).collect() } else { vec![path.clone()] };
-    ensure!(!files.is_empty(), "The folder \"{path}\" holds no .yar or .yara file.");
-    files.into_iter().try_for_each(|file| add_file(workspace, file, &mut sources, &mut seen))?;
-    Ok(sources)
-}
-
-fn add_file(
-    workspace: &Workspace,
-    path: WorkspacePath,
-    sources: &mut Sources,
-    seen: &mut HashSet<WorkspacePath>,
-) -> Result<()> {
-    if !seen.insert(path.clone()) {
-        return Ok(());
-    }
-    let bytes = workspace.read(&path, LARGEST_RULE_FILE)?;
-    let source = String::from_utf8(bytes).ok().filter(|source| !source.contains('\0'));
-    let source = source.with_context(|| format!("\"{path}\" is not UTF-8 text. Save the rules as UTF-8."))?;
-    add_text(workspace, Some(&path), &source, sources, seen)
-}
-
-fn add_text(
-    workspace: &Workspace,
-    path: Option<&WorkspacePath>,
-    source: &str,
-    sources: &mut Sources,
-    seen: &mut HashSet<WorkspacePath>,
-) -> Result<()> {
-    let mut source = source.trim_start_matches('\u{feff}').to_owned();
-    let folder = path.and_then(|path| path.relative().parent()).unwrap_or("".as_ref());
-    for include in INCLUDE.captures_iter(&source.clone()) {
-        let Some(name) = include.get(1) else { continue };
-        add_file(workspace, workspace.find(&folder.join(name.as_str()).to_string_lossy())?, sources, seen)?;
-        source.replace_range(include.get_match().range(), &" ".repeat(include.get_match().len()));
-    }
-    sources.push((path.map_or("rules".into(), ToString::to_string), source));
-    Ok(())
 }
 
 impl RuleCache {
