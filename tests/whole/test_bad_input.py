@@ -68,7 +68,7 @@ def test_huge_and_hostile_arguments_get_a_short_answer_and_harm_nothing(gateway,
                 result = gateway.call(tool, **replaced(arguments, path, value))
                 answer = text_of(result)
                 where = f"{tool} with {'.'.join(path)}={str(value)[:40]!r}: {answer[:300]}"
-                assert 0 < len(answer) <= 16_000, where
+                assert 0 < len(answer) <= (2_000 if result.get("isError") else 16_000), where
                 assert not any(text in answer for text in NEVER_SHOWN), where
                 if backend in OPENERS and tool == OPENERS[backend][0]:
                     close_sessions(gateway, backend)
