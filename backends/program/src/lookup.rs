@@ -101,6 +101,10 @@ impl Program {
         match name {
             "entry" | "entry0" | "_start" | "start" => self.image().entry,
             "main" => self.analysis().main().map(|main| main.entry),
+            _ if ["::virtual_0x", "::vtable", "tls_callback_"].iter().any(|mark| name.contains(mark)) => {
+                let mut roles = self.image().roles().iter();
+                roles.find(|(_, role)| role.to_string() == name).map(|(address, _)| *address)
+            }
             _ => self.analysis().functions().iter().find_map(|function| {
                 let is_thunk = || {
                     name.starts_with("j_") && function.thunk.is_some() && self.function_name(function) == name

@@ -40,9 +40,13 @@ impl Program {
         if let Some(symbol) = image.symbols_at(address).first() {
             return Some(self.symbol_name(symbol));
         }
+        if let Some(role) = image.role_at(address) {
+            return Some(role.to_string().into());
+        }
         let function = image.is_code(address).then(|| self.analysis().function_at(address))??;
         Some(match (&function.name, function.thunk) {
             (Some(name), _) => readable(name),
+
             (None, Some(Thunk::Function(target))) if let Some(name) = self.given_name(target) => {
                 format!("j_{name}").into()
             }

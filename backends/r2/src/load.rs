@@ -171,7 +171,10 @@ fn map_memory(script: &mut Script, channel: &mut Channel, image: &Image) -> Resu
 }
 
 fn is_beyond_tables(symbol: &Symbol) -> bool {
-    matches!(symbol.source, SymbolSource::Pdb | SymbolSource::Pclntab | SymbolSource::Loader)
+    matches!(
+        symbol.source,
+        SymbolSource::Pdb | SymbolSource::Pclntab | SymbolSource::Rtti | SymbolSource::Loader
+    )
 }
 
 /// Whether radare2 knows a symbol only from us.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use crate::memory::{Contents, position_of};
 use crate::{
-    Address, Endian, EntryPoint, Export, Foreign, Format, Import, Kind, LandingPad, Mode, Pointer, Section,
-    Segment, Symbol, Target, UnwindEntry,
+    Address, Endian, EntryPoint, Export, Foreign, Format, Import, Kind, LandingPad, Mode, Pointer, Role,
+    Section, Segment, Symbol, Target, UnwindEntry,
 };
 
 /// An executable as it would lie in memory, with all that the file says about it.
@@ -27,6 +27,7 @@ pub struct Image {
     pub(crate) code_ranges: Vec<Range<Address>>,
     pub(crate) constant_ranges: Vec<Range<Address>>,
     pub(crate) symbols: Vec<Symbol>,
+    pub(crate) roles: Vec<(Address, Role)>,
     pub(crate) imports: Vec<Import>,
     /// Each import's slots and extern address, with its index.
     pub(crate) import_index: Vec<(Address, usize)>,
@@ -174,6 +175,16 @@ impl Image {
         &near[..near.partition_point(is_here)]
     }
 
+    /// Sorted by address, one for each.
+    pub fn roles(&self) -> &[(Address, Role)] {
+        &self.roles
+    }
+
+    pub fn role_at(&self, place: Address) -> Option<&Role> {
+        let index = self.roles.binary_search_by_key(&place, |(address, _)| *address).ok()?;
+        Some(&self.roles[index].1)
+    }
+
     /// In the file's order.
     pub fn imports(&self) -> &[Import] {
         &self.imports
@@ -271,6 +282,7 @@ impl Image {
             .chain(self.exports.iter().map(|export| size_of::<Export>() + export.name.len()));
         self.file.len()
             + copies.chain(names).sum::<usize>()
+            + size_of_val(&*self.roles)
             + size_of_val(&*self.pointers)
             + size_of_val(&*self.unwind)
             + size_of_val(&*self.landing_pads)

@@ -5,6 +5,7 @@
 
 mod address;
 mod builder;
+mod classes;
 mod convention;
 mod demangle;
 mod elf;
@@ -20,6 +21,7 @@ mod options;
 mod pe;
 mod processor;
 mod raw;
+mod role;
 mod tables;
 mod target;
 mod unwind;
@@ -35,6 +37,7 @@ pub use image::Image;
 pub use memory::{Permissions, Section, SectionKind, Segment};
 pub use options::LoadOptions;
 pub use processor::Processor;
+pub use role::Role;
 pub use tables::{
     EntryKind, EntryPoint, Export, Import, LandingPad, Mode, Pointer, Symbol, SymbolKind, SymbolSource,
     UnwindEntry, UnwindSource,

@@ -28,6 +28,8 @@ pub enum SymbolSource {
     Export,
     Dwarf,
     Pclntab,
+    /// Rebuilt from the type information of a C++ class.
+    Rtti,
     /// Named after its role, such as a handler in a vector table.
     Loader,
 }

@@ -110,7 +110,9 @@ impl Feed<'_> {
         let before = &symbols[..symbols.partition_point(|symbol| symbol.address <= address)];
         let mut nearest = before.iter().rev().take(NEAREST_SYMBOLS);
         let sized = nearest
-            .find(|symbol| symbol.kind == FileSymbolKind::Data && address - symbol.address < symbol.size);
+            .find(|symbol| symbol.kind == FileSymbolKind::Data && address - symbol.address < symbol.size)
+            // An address within a variable would show as a bare number.
+            .filter(|symbol| symbol.address == address || self.image.role_at(address).is_none());
         // A table may have a stretch that reads as text.
         let fills_symbol = |string: &StringLiteral| {
             sized.is_none_or(|symbol| {

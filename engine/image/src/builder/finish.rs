@@ -4,45 +4,56 @@ use std::cmp::Reverse;
 use std::mem::take;
 
 use super::Builder;
-use crate::{Image, Symbol, SymbolKind, UnwindSource};
+use crate::{EntryKind, Image, Role, Symbol, SymbolKind, UnwindSource, classes};
 
 impl Builder {
     pub fn finish(mut self) -> Image {
         self.map_externs();
+        order_symbols(&mut self.image);
+        order_unwind(&mut self.image);
+        order_addresses(&mut self.image);
+        classes::read(&mut self);
+        order_roles(&mut self.image);
         if self.allowance.is_spent() {
             self.problems
                 .push("The tables describe far more than the file can hold; the rest is left out.".into());
         }
-        let mut image = self.image;
-        order_symbols(&mut image);
-        order_unwind(&mut image);
-
-        // Linkers write relocations in a few sorted runs, which a stable sort merges in linear time.
-        image.pointers.sort_by_key(|pointer| pointer.slot);
-        image.pointers.dedup_by(|later, kept| {
-            let same = later.slot == kept.slot;
-            if same {
-                *kept = *later;
-            }
-            same
-        });
-        image.pointers.shrink_to_fit();
-
-        for (index, import) in image.imports.iter_mut().enumerate() {
-            import.slots.sort_unstable();
-            import.slots.dedup();
-            image.import_index.extend(import.slots.iter().chain(&import.address).map(|at| (*at, index)));
-        }
-        image.import_index.sort_unstable();
-        image.import_index.dedup_by_key(|(address, _)| *address);
-
-        image.stub_slots.sort_unstable();
-        image.entry_points.sort_unstable();
-        image.entry_points.dedup();
-        image.modes.sort_unstable_by_key(|(address, mode)| (*address, Reverse(*mode)));
-        image.modes.dedup_by_key(|(address, _)| *address);
-        image
+        self.image
     }
+}
+
+fn order_addresses(image: &mut Image) {
+    // Linkers write relocations in a few sorted runs, which a stable sort merges in linear time.
+    image.pointers.sort_by_key(|pointer| pointer.slot);
+    image.pointers.dedup_by(|later, kept| {
+        let same = later.slot == kept.slot;
+        if same {
+            *kept = *later;
+        }
+        same
+    });
+    image.pointers.shrink_to_fit();
+
+    for (index, import) in image.imports.iter_mut().enumerate() {
+        import.slots.sort_unstable();
+        import.slots.dedup();
+        image.import_index.extend(import.slots.iter().chain(&import.address).map(|at| (*at, index)));
+    }
+    image.import_index.sort_unstable();
+    image.import_index.dedup_by_key(|(address, _)| *address);
+
+    image.stub_slots.sort_unstable();
+    image.entry_points.sort_unstable();
+    image.entry_points.dedup();
+    image.modes.sort_unstable_by_key(|(address, mode)| (*address, Reverse(*mode)));
+    image.modes.dedup_by_key(|(address, _)| *address);
+}
+
+fn order_roles(image: &mut Image) {
+    let callbacks = image.entry_points.iter().filter(|entry| entry.kind == EntryKind::TlsCallback);
+    image.roles.extend(callbacks.zip(1..).map(|(entry, number)| (entry.address, Role::TlsCallback(number))));
+    image.roles.sort_by_key(|(address, _)| *address);
+    image.roles.dedup_by_key(|(address, _)| *address);
 }
 
 fn order_symbols(image: &mut Image) {

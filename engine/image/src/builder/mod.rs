@@ -63,6 +63,7 @@ impl Builder {
             code_ranges: Vec::new(),
             constant_ranges: Vec::new(),
             symbols: Vec::new(),
+            roles: Vec::new(),
             imports: Vec::new(),
             import_index: Vec::new(),
             exports: Vec::new(),

@@ -24,6 +24,8 @@ fn samples() -> Vec<Arc<Vec<u8>>> {
         linkage("thumb").flags(&["-funwind-tables"]),
         Program::new("throwing.cpp", "mingw64").stripped(),
         Program::new("throwing.cpp", "x86-64"),
+        Program::new("classes.cpp", "x86-64").flags(&["-O0"]).stripped(),
+        Program::new("classes.cpp", "msvc64"),
         Program::new("throwing.cpp", "macos-x86-64"),
         Program::new("linkage.c", "macos-x86-64").flags(&["-Wl,-fixup_chains"]),
     ]);

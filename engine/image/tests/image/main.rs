@@ -1,5 +1,6 @@
 //! Loads compiled programs, and compares the result with what LLVM's tools and binutils say.
 
+mod classes;
 mod damage;
 mod elf;
 mod facts;

@@ -1,0 +1,28 @@
+//! Names for places that have no symbol, from what the file uses them for.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::classes::class_name;
+
+/// It shows as the name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Counted from 1, by address.
+    TlsCallback(usize),
+    /// The first slot of the table, where objects point.
+    Vtable { class: Arc<str> },
+    /// `offset` is that of its slot, as a virtual call has it.
+    Method { class: Arc<str>, offset: u64 },
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let readable = |class: &str| class_name(class).unwrap_or_else(|| class.into());
+        match self {
+            Self::TlsCallback(number) => write!(f, "tls_callback_{number}"),
+            Self::Vtable { class } => write!(f, "{}::vtable", readable(class)),
+            Self::Method { class, offset } => write!(f, "{}::virtual_{offset:#x}", readable(class)),
+        }
+    }
+}
