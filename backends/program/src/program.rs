@@ -159,7 +159,8 @@ impl Program {
     pub fn caveats(&self) -> Vec<String> {
         let problems = self.image().problems();
         let damaged = (!problems.is_empty()).then(|| {
-            format!("partial result, the file is damaged: {}.", text::shorten(&text::list(problems, 2), 200))
+            let causes = text::list(problems.iter().map(|problem| problem.trim_end_matches('.')), 2);
+            format!("partial result, the file is damaged: {}.", text::shorten(&causes, 200))
         });
         let exhausted = self.analyzed.get().is_some_and(|analyzed| analyzed.analysis.is_partial());
         let exhausted =

@@ -35,6 +35,13 @@ fn outline(text: &str) -> String {
     places.fold(text.into(), |text, (pattern, (_, name))| pattern.replace_all(&text, name).into())
 }
 
+/// Whether two comparisons differ by the order of their operands, which turns a check around.
+fn is_reversed(old: &str, new: &str) -> bool {
+    let operands =
+        |text: &str| Some(Vec::from_iter(text.strip_prefix("cmp ")?.split(", ").map(String::from)));
+    operands(old).zip(operands(new)).is_some_and(|(old, new)| old != new && old.iter().eq(new.iter().rev()))
+}
+
 /// The lines that only move a value, or have a twin nearby in the other build. `changes` are in order.
 pub fn lines(changes: &[Change]) -> BTreeSet<usize> {
     let outlined = changes.iter().map(|change| (change, outline(&change.text)));
@@ -43,7 +50,9 @@ pub fn lines(changes: &[Change]) -> BTreeSet<usize> {
     let mut twins = Vec::new();
     for (index, (first, outline)) in others.iter().enumerate() {
         let near = others[index + 1..].iter().take_while(|(other, _)| other.line - first.line <= REACH);
-        let alike = near.filter(|(other, its)| other.is_added != first.is_added && its == outline);
+        let alike = near.filter(|(other, its)| {
+            other.is_added != first.is_added && its == outline && !is_reversed(&first.text, &other.text)
+        });
         twins.extend(alike.map(|(other, _)| [first.line, other.line]));
     }
     twins.sort_by_key(|[first, second]| second - first);
@@ -69,6 +78,7 @@ mod tests {
             ("ldr w1, [x19, #0x10]", "ldr w2, [x20, #0x10]", true),
             ("cmp edx, 0x2", "cmp ecx, 0x3", false),
             ("cmp edx, eax", "cmp rdx, rax", false),
+            ("cmp edx, eax", "cmp eax, edx", false),
             ("mov eax, [rbx+0x8]", "mov eax, [rbx+0xc]", false),
             ("movzx eax, al", "movsx eax, al", false),
             ("mov dword ptr [rsp], 0x1", "mov dword ptr [rsp], 0x0", false),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use regate_analysis::{Disassembler, Function};
-use regate_image::{Address, EntryKind, Kind};
+use regate_image::{Address, EntryKind, Format, Kind};
 use regate_kit::text;
 use regate_program::Program;
 use regex::bytes::RegexBuilder;
@@ -22,6 +22,7 @@ const LONGEST_XOR_LOOP: u64 = 160;
 const MOST_CONSTANT_HITS: usize = 10_000;
 /// Code often points a little before the word that gave its table away.
 const TABLE_SLACK: i64 = 64;
+const MINGW_MESSAGES: [&[u8]; 2] = [b"  VirtualQuery failed for", b"  Unknown pseudo relocation"];
 const COMPARISONS: &[&str] = &["strcmp", "strncmp", "memcmp", "wcscmp", "lstrcmpA", "lstrcmpW", "bcmp"];
 
 #[derive(Clone, Default)]
@@ -63,10 +64,18 @@ pub fn functions(
             continue;
         };
         if function.instruction_count <= LONGEST_DECODER {
-            if has_xor_loop(program, function) {
-                evidence.add(*entry, 6, "XOR in a loop".into());
-            }
             let values = program.analysis().constants(program.image(), function);
+            if has_xor_loop(program, function) {
+                let counts_bytes = values.iter().any(|(_, value)| *value == 0x100);
+                evidence.add(
+                    *entry,
+                    6,
+                    format!(
+                        "XOR in a loop{}",
+                        if counts_bytes { ", and a count of 256, as in RC4" } else { "" }
+                    ),
+                );
+            }
             for name in values.iter().filter_map(|(_, value)| constants::algorithm(*value)) {
                 evidence.add(*entry, 6, format!("constants of {name}"));
             }
@@ -88,8 +97,22 @@ pub fn functions(
         evidence.add(largest.entry, 1, "the largest function".into());
     }
     let is_library = program.library_test();
-    let leads = evidence.0.into_iter().filter(|(entry, _)| real(entry).is_some() && !is_library(*entry));
+    let runtime = mingw_runtime(program);
+    let leads = evidence
+        .0
+        .into_iter()
+        .filter(|(entry, _)| real(entry).is_some() && !is_library(*entry) && !runtime.contains(entry));
     leads.sorted_by_key(|(_, lead)| Reverse(lead.score)).take(MOST).collect()
+}
+
+/// The functions with which MinGW's start-up code relocates, and so calls `VirtualProtect`.
+fn mingw_runtime(program: &Program) -> Vec<Address> {
+    let (image, analysis) = (program.image(), program.analysis());
+    let strings = analysis.strings().iter().filter(|_| image.format == Format::Pe);
+    let messages = strings
+        .filter(|string| MINGW_MESSAGES.iter().any(|text| image.bytes_at(string.address).starts_with(text)));
+    let uses = messages.flat_map(|string| analysis.references_to(string.address));
+    uses.filter_map(|reference| Some(analysis.function_containing(reference.from)?.entry)).collect()
 }
 
 fn roles(program: &Program, evidence: &mut Evidence) {
