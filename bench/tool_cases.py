@@ -24,6 +24,8 @@ class Stage:
     call: str
     # The crackme, for tools that run, emulate or solve.
     program: str
+    # The same, static and stripped.
+    static_program: str
 
 
 # A tool, or a tool and a variant, with its arguments. `binary` goes without saying. A function makes the
@@ -70,6 +72,7 @@ def native(stage: Stage) -> Cases:
     yield "native__diff", {"old": "other"}
     yield "native__dataflow", {"at": "getenv", "query": "calls", "limit": 5}
     yield "native__emulate", {"binary": stage.program, "at": "check", "args": [GUESS]}
+    yield "native__identify", {"binary": stage.static_program, "dry_run": True}
     numbers = itertools.count()
     yield "native__annotate", lambda: {"edits": [{"op": "comment", "at": at, "text": str(next(numbers))}]}
     yield from alike("native", "annotations types history load")

@@ -80,6 +80,7 @@ def set_stage(gateway: Gateway, size: str) -> tuple[Stage, dict[str, str]]:
     """With the peers' variables."""
     path, ballast = SIZES[size]
     binary, program = gateway.add(path), gateway.add(build("crackme.c", flags=["-O1", "-DFGETS", *ballast]))
+    static = build("crackme.c", flags=["-O1", "-DFGETS", "-static", *ballast], strip=True)
     gateway.text("native__functions", binary=program)
     functions = gateway.json("native__functions", binary=binary, offset=100, limit=2000)["items"]
     at, length = next((row["address"], row["size"]) for row in functions if 300 < row["size"] < 900)
@@ -88,7 +89,7 @@ def set_stage(gateway: Gateway, size: str) -> tuple[Stage, dict[str, str]]:
     rules = gateway.folder / "rules.yar"
     rules.write_text(RULE)
     variables = {"F": str(path), "RULES": str(rules), "A": at, "Z": hex(int(at, 16) + length)}
-    return Stage(gateway, size, binary, at, call, program), variables
+    return Stage(gateway, size, binary, at, call, program, gateway.add(static, "static")), variables
 
 
 def measure(

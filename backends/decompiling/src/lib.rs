@@ -1,6 +1,7 @@
 //! Runs the native decompiler on a program and its notebook, in confined workers, and keeps the results.
 
 mod cache;
+mod identify;
 mod notes;
 mod session;
 mod workers;
@@ -10,6 +11,7 @@ use regate_image::Address;
 use regate_kit::{Call, Confinement, Result, Settings, bail};
 use regate_program::Program;
 
+pub use identify::Identified;
 pub use session::Session;
 
 /// So many functions fit one task's time limit with room to spare.

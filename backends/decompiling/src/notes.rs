@@ -19,6 +19,10 @@ impl Notes for Annotated {
         self.program.name(address)
     }
 
+    fn is_library(&self, function: Address) -> bool {
+        self.program.library_test()(function)
+    }
+
     fn prototype(&self, function: Address) -> Option<&str> {
         self.program.notes().prototype(function)
     }

@@ -24,10 +24,18 @@ impl Program {
         if image.format != Format::Elf || !image.libraries().is_empty() {
             return None;
         }
-        let last_callee = |function: &&Function| analysis.function_at(*analysis.callees(function).last()?);
-        let calls = std::iter::successors(analysis.function_at(image.entry?), last_callee).skip(1);
+        let last_callee = |function: &&Function| {
+            let leaving = analysis
+                .references_of(function)
+                .filter(|it| it.kind.is_call() || it.kind == ReferenceKind::Jump);
+            analysis.function_at(leaving.map(|it| it.to).filter(|to| !function.contains(*to)).max()?)
+        };
+        let calls = std::iter::successors(analysis.function_at(image.entry?), last_callee)
+            .skip(1)
+            .take(MOST_WRAPPERS);
+        // All of musl's are short.
         let first =
-            calls.take(MOST_WRAPPERS).find(|function| function.instruction_count > LONGEST_WRAPPER)?;
+            calls.clone().find(|function| function.instruction_count > LONGEST_WRAPPER).or(calls.last())?;
         (analysis.main()?.entry < first.entry).then_some(first.entry)
     }
 
@@ -39,8 +47,38 @@ impl Program {
                 Some(Thunk::Function(target)) => Some(target),
                 _ => function.part_of,
             });
-            start.is_some_and(|start| home.unwrap_or(entry) >= start)
+            // What the library seldom runs, such as `abort`, lies before the program's own code.
+            let is_called_from = |start| {
+                self.analysis().main().is_some_and(|main| main.entry != entry)
+                    && self.analysis().references_to(entry).any(|it| it.kind.is_call() && it.from >= start)
+            };
+            start.is_some_and(|start| home.unwrap_or(entry) >= start || is_called_from(start))
         }
+    }
+
+    /// Without the library's cold code, which comes before both `main` and the entry point.
+    pub fn own_functions(&self) -> impl Iterator<Item = &Function> {
+        let (analysis, is_library) = (self.analysis(), self.library_test());
+        let (main, start) = (analysis.main().map(|main| main.entry), self.image().entry);
+        let is_own =
+            move |entry| Some(entry) >= main.min(start) && Some(entry) != start && !is_library(entry);
+        // Where start-up code jumps to `main`, that counts as a part of it.
+        let home = move |function: &Function| function.part_of.filter(|_| Some(function.entry) != main);
+        analysis.functions().iter().filter(move |function| is_own(home(function).unwrap_or(function.entry)))
+    }
+
+    /// The linked-in library's functions that the program calls itself, and that nobody has named. Sorted.
+    pub fn nameless_library_callees(&self) -> Vec<Address> {
+        if self.library_start().is_none() {
+            return Vec::new();
+        }
+        let (analysis, is_library) = (self.analysis(), self.library_test());
+        let callees =
+            BTreeSet::from_iter(self.own_functions().flat_map(|function| analysis.callees(function)));
+        callees
+            .into_iter()
+            .filter(|callee| is_library(*callee) && self.given_name(*callee).is_none())
+            .collect()
     }
 
     /// The program's own, in the order of their table.

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use regate_emulator::{Outcome, Run};
+use regate_emulator::{Findings, Inquiry, Outcome, Run};
 use serde::{Deserialize, Serialize};
 
 use crate::types::{Definition, Prototype, Type};
@@ -29,6 +29,7 @@ pub enum Task {
         thumb: bool,
     },
     Emulate(Run),
+    Identify(Inquiry),
     /// The parameters of the functions at these addresses.
     Recover(Vec<u64>),
 }
@@ -46,6 +47,7 @@ pub enum Product {
     /// One line for each operation.
     Lifted(Vec<Line>),
     Emulated(Outcome),
+    Identified(Findings),
     Recovered(Vec<Option<Parameters>>),
 }
 

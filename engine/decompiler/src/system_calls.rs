@@ -20,7 +20,7 @@ pub fn stand_in(word: u64, number: u64) -> u64 {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Kernel {
     /// The number's, then the arguments'.
-    inputs: Vec<String>,
+    pub inputs: Vec<String>,
     /// Where further arguments start.
     stack: Option<u64>,
     /// Kept, besides the inputs and what any function keeps.

@@ -46,7 +46,9 @@ impl Machine<'_> {
 
     /// Takes a jump, which may enter a function.
     pub fn arrive(&mut self, mut target: u64) -> Result<(), Stop> {
-        while let Some(function) = self.function_at(target).filter(|_| Some(target) != self.until) {
+        while self.kernel.is_none()
+            && let Some(function) = self.function_at(target).filter(|_| Some(target) != self.until)
+        {
             if self.steps == 0 && function.has_code {
                 break;
             }

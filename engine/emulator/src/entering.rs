@@ -10,12 +10,14 @@ pub const STACK: &str = "stack";
 const STACK_SIZE: u64 = 8 << 20;
 /// Above the stack pointer, for arguments, and for the frame of a function that is entered in its middle.
 const STACK_ABOVE: u64 = 16 * PAGE_SIZE;
+/// AArch64 cannot zero a cache line at once, and PowerPC never loses a reservation.
+const PROCESSOR_STATE: [(&str, u64); 2] = [("dczid_el0", 0x10), ("RESERVE", 1)];
 const STEPS_FOR_CONSTRUCTORS: u64 = 2_000_000;
 
 impl Machine<'_> {
     pub fn enter(&mut self) -> Result<(), Stop> {
         let request = self.request;
-        let top = self.memory.allocate(STACK, STACK_SIZE)? + STACK_SIZE - STACK_ABOVE;
+        let top = self.power_on()?;
         if let Some((register, offset)) = &self.convention.thread {
             let word = self.memory.allocate_exactly(STACK, self.convention.word)?;
             self.set_register(register, word.wrapping_sub(*offset as u64))?;
@@ -35,7 +37,17 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn begin(&mut self, start: &Start, top: u64) -> Result<(), Stop> {
+    /// Gives the first stack pointer.
+    pub fn power_on(&mut self) -> Result<u64, Stop> {
+        for (register, value) in PROCESSOR_STATE {
+            if self.named(register).is_ok() {
+                self.set_register(register, value)?;
+            }
+        }
+        Ok(self.memory.allocate(STACK, STACK_SIZE)? + STACK_SIZE - STACK_ABOVE)
+    }
+
+    pub fn begin(&mut self, start: &Start, top: u64) -> Result<(), Stop> {
         let convention = self.convention;
         (self.pc, self.thumb) = (start.address, start.thumb);
         if let Some(link) = &convention.link {

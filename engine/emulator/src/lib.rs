@@ -7,10 +7,13 @@ mod arithmetic;
 mod calls;
 mod entering;
 mod floats;
+mod identify;
+mod kernel;
 mod library;
 mod machine;
 mod memory;
 mod report;
+mod vectors;
 
 use std::ops::Range;
 
@@ -19,6 +22,7 @@ use regate_sleigh::Engine;
 use serde::{Deserialize, Serialize};
 
 pub use calls::ANY_IMPORT;
+pub use identify::{Findings, Inquiry, identify};
 pub use memory::PAGE_SIZE;
 pub use report::{CallMade, Change, Outcome, Pointee};
 
@@ -32,6 +36,8 @@ pub trait Program {
     fn function(&mut self, address: u64) -> Option<Function>;
     /// The function that a library exports by this name.
     fn library_function(&mut self, name: &str) -> Function;
+    /// What the kernel calls the system call with this number.
+    fn system_call(&mut self, number: u64) -> Option<String>;
     /// What a variable at `address` is called.
     fn variable(&mut self, address: u64) -> Option<String>;
 }

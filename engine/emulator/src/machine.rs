@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::arithmetic::{Integer, evaluate, evaluate_wide};
 use crate::floats::is_float;
+use crate::kernel::Kernel;
 use crate::library::Library;
 use crate::memory::Memory;
 use crate::{CallMade, Function, Program, Run, Stop};
@@ -38,7 +39,7 @@ pub struct Machine<'a> {
     pub convention: &'a Convention,
     pub request: &'a Run,
     pub memory: Memory<'a>,
-    registers: Vec<u8>,
+    pub registers: Vec<u8>,
     temporaries: Vec<u8>,
     named: FxHashMap<String, Varnode>,
     lifted: FxHashMap<(u64, bool), Rc<Instruction>>,
@@ -53,6 +54,8 @@ pub struct Machine<'a> {
     pub steps: u64,
     pub max_steps: u64,
     pub library: Library,
+    /// With one, the program's own C library runs in place of the models.
+    pub kernel: Option<Kernel>,
     pub last_float_size: Option<u32>,
     /// The constructors that changed something, or else why they stopped.
     pub prepared: Vec<(u64, Option<Stop>)>,
@@ -93,6 +96,7 @@ impl<'a> Machine<'a> {
             steps: 0,
             max_steps: request.max_steps,
             library: Library::default(),
+            kernel: None,
             last_float_size: None,
             prepared: Vec::new(),
             calls: Vec::new(),
@@ -172,7 +176,7 @@ impl<'a> Machine<'a> {
             (Opcode::BranchInd | Opcode::CallInd | Opcode::Return, _) => {
                 return Ok(Flow::Jump(self.get(first)? as u64));
             }
-            (Opcode::CallOther, _) => self.special(op)?,
+            (Opcode::CallOther, _) => return self.special(op),
             (Opcode::Store, _) => {
                 let to = Varnode { offset: self.get(op.inputs[1])? as u64, size: op.inputs[2].size, ..first };
                 self.compute(Opcode::Copy, to, op.inputs[2], op.inputs[2])?;
@@ -212,16 +216,25 @@ impl<'a> Machine<'a> {
     }
 
     /// An operation that the processor's specification only names.
-    fn special(&mut self, op: &Op) -> Result<(), Stop> {
+    fn special(&mut self, op: &Op) -> Result<Flow, Stop> {
         let name = self.engine.user_ops().get(op.inputs[0].offset as usize).cloned().unwrap_or_default();
         match (name.as_str(), op.output) {
             ("setISAMode", _) if self.convention.has_thumb => self.thumb = self.register("TB")? != 0,
             (name, None) if WITHOUT_EFFECT.contains(&name) => {}
             ("hasExclusiveAccess" | "ExclusiveMonitorPass", Some(output)) => self.set(output, 1)?,
+            ("storeWordConditionalIndexed" | "storeDoubleWordConditionalIndexed", Some(output)) => {
+                self.compute(Opcode::Copy, output, op.inputs[1], op.inputs[1])?;
+            }
             ("ExclusiveMonitorsStatus", Some(output)) => self.set(output, 0)?,
+            (name, Some(output)) if let Some(value) = self.vector(name, op)? => self.set(output, value)?,
+            (name, _) if let Some(mut kernel) = self.kernel.take() => {
+                let is_done = self.privileged(&mut kernel, name, op);
+                self.kernel = Some(kernel);
+                return Ok(if is_done? { Flow::Skip(MOST_OPS as i32) } else { Flow::Next });
+            }
             _ => return Err(format!("the processor operation `{name}` is not modelled")),
         }
-        Ok(())
+        Ok(Flow::Next)
     }
 
     fn storage(&mut self, at: Varnode) -> Result<&mut [u8], Stop> {
@@ -249,6 +262,8 @@ impl<'a> Machine<'a> {
     fn write(&mut self, at: Varnode, bytes: &[u8]) -> Result<(), Stop> {
         match at.space {
             Space::Memory => self.memory.write(at.offset, bytes),
+            // RISC-V's `zero`.
+            Space::Constant => Ok(()),
             _ => self.storage(at).map(|stored| stored.copy_from_slice(bytes)),
         }
     }

@@ -162,9 +162,11 @@ impl<'a> Memory<'a> {
     /// Undoes all that was written since the last settling.
     pub fn roll_back(&mut self) {
         for page in self.pages.values_mut() {
-            page.original.take().into_iter().for_each(|original| page.bytes = original);
+            if let Some(original) = page.original.take() {
+                page.bytes = original;
+                self.code_changed |= std::mem::take(&mut page.has_run);
+            }
         }
-        self.code_changed = true;
     }
 
     pub fn clear_block_at(&mut self, address: u64) {

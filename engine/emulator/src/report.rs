@@ -97,7 +97,7 @@ impl Machine<'_> {
         Pointee { value, text: text.filter(is_readable) }
     }
 
-    fn is_stack(&self, address: u64) -> bool {
+    pub fn is_stack(&self, address: u64) -> bool {
         self.memory.block_at(address).is_some_and(|block| block.name == STACK)
     }
 

@@ -3,6 +3,7 @@
 mod code;
 mod dataflow;
 mod emulate;
+mod identify;
 mod il;
 pub mod whole;
 
@@ -13,5 +14,5 @@ pub use regate_decompiler::worker::serve as serve_worker;
 use crate::Native;
 
 pub fn tools() -> Vec<Tool<Native>> {
-    vec![code::tool(), il::tool(), dataflow::tool(), emulate::tool()]
+    vec![code::tool(), il::tool(), dataflow::tool(), emulate::tool(), identify::tool()]
 }

@@ -163,7 +163,14 @@ impl Triage {
             Ok(program) => {
                 let findings = program.memo(|| Findings::of(&program));
                 let unreadable = regate_analysis::Disassembler::for_image(program.image(), false).err();
-                let notes = program.caveats().into_iter().chain(unreadable.map(|cause| cause.to_string()));
+                let is_bare = findings.facts.stripped && binary.notes().names().next().is_none();
+                let identify = (is_bare && program.library_start().is_some())
+                    .then(|| "native__identify names the C library functions that it calls.".to_owned());
+                let notes = program
+                    .caveats()
+                    .into_iter()
+                    .chain(unreadable.map(|cause| cause.to_string()))
+                    .chain(identify);
                 (findings.hashes.clone(), notes.collect(), Some(Executable::of(&program, &findings)))
             }
             Err(error) => match error.downcast_ref() {

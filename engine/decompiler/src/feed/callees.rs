@@ -4,6 +4,7 @@ use regate_analysis::{Disassembler, FlowKind, Function, Thunk};
 use regate_image::{Abi, Address, Arch, EntryKind, Image, Import, demangle_short};
 
 use super::places::tame;
+use super::prototypes::Known;
 use super::{Feed, mangled};
 use crate::language::{SKIP, own_address};
 use crate::protocol::{Callee, Symbol, SymbolKind};
@@ -120,6 +121,13 @@ impl Feed<'_> {
             _ => None,
         };
         let mut callee = forwarded.unwrap_or_else(|| self.with_body(function));
+        // A stub leads to a resolver, which says nothing of the function that it picks.
+        if callee.library_name.is_none()
+            && function.thunk.is_some()
+            && let Some((name, (prototype, _))) = self.named_as_standard(function.entry)
+        {
+            (callee.library_name, callee.prototype) = (Some(name), Some(prototype));
+        }
         callee.thumb = function.thumb;
         callee.no_return |= function.no_return;
         if let Some((prototype, no_return)) = self.declared(function.entry) {
@@ -138,7 +146,8 @@ impl Feed<'_> {
         let standard = symbols
             .iter()
             .filter(|symbol| is_standard(&symbol.name))
-            .find_map(|symbol| library.function(&symbol.name));
+            .find_map(|symbol| library.function(&symbol.name))
+            .or_else(|| self.named_as_standard(entry));
         // Go's `main.main` is no C function.
         let is_main = self.analysis.main().is_some_and(|main| main.entry == entry)
             && symbols.first().is_none_or(|symbol| symbol.name == "main");
@@ -158,6 +167,16 @@ impl Feed<'_> {
             has_code: !is_resolver(image, entry),
             ..Callee::default()
         }
+    }
+
+    /// In a stripped library, by the notebook's name. A second `free` is `free_2`.
+    fn named_as_standard(&self, entry: Address) -> Option<(String, Known)> {
+        let name = self.notes.name(entry)?;
+        let stem = name.rsplit_once('_').filter(|(_, count)| count.parse::<u8>().is_ok());
+        self.facts
+            .library
+            .function(stem.map_or(&*name, |(stem, _)| stem))
+            .filter(|_| self.notes.is_library(entry))
     }
 
     /// Compilers' helpers that break the calling convention, which stripped programs have too.

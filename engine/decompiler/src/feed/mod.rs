@@ -2,6 +2,7 @@
 
 mod callees;
 mod dwarf;
+mod inquiry;
 mod jobs;
 mod literals;
 mod mangled;
@@ -22,6 +23,7 @@ use crate::Language;
 use crate::protocol::{Answer, Place, Question};
 use crate::types::Definition;
 pub use callees::{is_resolver, is_stack_probe};
+pub use inquiry::standard_stream;
 pub use literals::literal_at;
 pub use mangled::is_standard_member;
 
@@ -42,6 +44,8 @@ pub struct VariableEdit<'a> {
 pub trait Notes: Sync {
     /// The name of exactly this address.
     fn name(&self, address: Address) -> Option<Cow<'_, str>>;
+    /// Whether the function is part of a linked-in C library.
+    fn is_library(&self, function: Address) -> bool;
     fn prototype(&self, function: Address) -> Option<&str>;
     /// The start and type of the variable that holds `address`.
     fn data(&self, address: Address) -> Option<(Address, &str)>;

@@ -80,6 +80,13 @@ impl Worker {
             Task::Recover(entries) => {
                 Ok(Product::Recovered(entries.into_iter().map(|entry| self.parameters(entry)).collect()))
             }
+            Task::Identify(inquiry) => regate_emulator::identify(
+                &mut self.engine,
+                &self.language.convention,
+                &mut self.remote,
+                &inquiry,
+            )
+            .map(Product::Identified),
             Task::Emulate(run) => Ok(Product::Emulated(regate_emulator::run(
                 &mut self.engine,
                 &self.language.convention,

@@ -12,6 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{receive, send};
 use crate::Language;
 use crate::protocol::{Answer, Call, Callee, Place, Question, Reply, Symbol, SymbolKind};
+use crate::system_calls::{ANY, stand_in};
 use crate::types::{Definition, Prototype, Type};
 
 /// A patch invalidates the results that read from its granule.
@@ -234,6 +235,11 @@ impl Program for Remote {
             _ => Callee::default(),
         };
         self.for_emulator(name.into(), callee)
+    }
+
+    fn system_call(&mut self, number: u64) -> Option<String> {
+        let (name, _) = self.callee(stand_in(self.word, number.min(ANY)))?;
+        Some(name.strip_prefix("sys_")?.into())
     }
 
     fn variable(&mut self, address: u64) -> Option<String> {

@@ -16,7 +16,7 @@ const LARGE_FILE_FORMS: &str = "open openat creat fopen freopen tmpfile stat lst
     readdir fcntl mkstemp getrlimit setrlimit sendfile";
 
 /// A prototype, and whether the function never returns.
-type Known = (Prototype, bool);
+pub type Known = (Prototype, bool);
 
 pub struct Library {
     types: Types,
