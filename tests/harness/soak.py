@@ -74,7 +74,7 @@ class Soak:
             (10, "shell__exec", {"command": f"echo {token}"}, token),
             (5, "r2__disassemble", binary | {"at": "phone_home"}, "gate.php"),
             (1, "debug__trace", binary | {"at": "puts"}, "hello"),
-            (1, "frida__start", binary | {"hook": "puts"}, "hello"),
+            (1, "frida__start", binary | {"hook": "puts", "script": f"'{token}'"}, token),
             (
                 2,
                 "gateway__execute",

@@ -39,7 +39,12 @@ MODES = {
     ],
     "native__export": [{"format": "report", "overwrite": True}],
     "angr__solve": [
-        {"function": "unseal", "find": "unseal", "hooks": [{"at": "checksum", "returns": 0}], "timeout": 5}
+        {
+            "function": "run_command",
+            "find": "run_command",
+            "hooks": [{"at": "checksum", "returns": 0}],
+            "timeout": 5,
+        }
     ],
     "angr__dependencies": [{"at": "unseal"}],
     "angr__script": [{"code": "1"}],
