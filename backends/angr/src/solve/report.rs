@@ -73,6 +73,8 @@ struct Search {
 enum Status {
     Found,
     Exhausted,
+    /// No path is left, but the solver gave up on one.
+    Undecided,
     Timeout,
     Memory,
     Crash,
@@ -235,7 +237,7 @@ fn advice(subject: &Subject, arguments: &Arguments, status: Status, search: &Sea
         search.waiting < 8 && arguments.merge != Some(false),
         "merge=false, for more paths with simpler constraints",
     );
-    suggest(status == Status::Timeout, "a longer `timeout`");
+    suggest(matches!(status, Status::Timeout | Status::Undecided), "a longer `timeout`");
     suggest(status == Status::Memory, "a higher memory_mb under [backends.angr]");
     advice
 }
@@ -256,6 +258,7 @@ impl fmt::Display for Report {
             Status::Found if self.inputs.is_empty() => "The goal is met without any input",
             Status::Found => "Solved",
             Status::Exhausted => "No input found: every path tried ended short of the goal",
+            Status::Undecided => "No input found: the solver gave up on a path, which may need a hash undone",
             Status::Timeout => "No input found: stopped at the deadline",
             Status::Memory => "No input found: stopped at the memory cap",
             Status::Crash => "No input found: angr crashed",

@@ -4,7 +4,7 @@ import angr
 
 from .. import knowledge
 from ..protocol import Json, Reporter
-from . import answer, cxx, libc
+from . import answer, cxx, libc, mixing
 from .goal import Goal
 from .libc.recognition import Recogniser
 from .request import Request
@@ -22,6 +22,7 @@ def solve(project: angr.Project, request: Request, reporter: Reporter) -> Json:
     knowledge.apply(project, request["knowledge"])
     libc.install(project, request)
     cxx.install(project)
+    mixing.install(project)
     for hook in request["hooks"]:
         install_hook(project, hook)
     resolve_indirect_functions(project, request["indirect"])
@@ -44,4 +45,4 @@ def solve(project: angr.Project, request: Request, reporter: Reporter) -> Json:
         # More arguments may help only a program that has not yet looked at any input.
         if search.saw_input:
             break
-    return {"search": search.summary()}
+    return {"search": search.summary(), "stopped": "undecided" if search.gave_up else None}

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from angr import claripy
 
 from ..protocol import Json
+from .mixing import MIXED, definitions
 from .text import INPUT, NEWLINE, Condition, Number, Piece, State, Text, is_among
 from .world import FILE, World
 
@@ -105,6 +106,7 @@ def describe(state: State) -> Json:
 def assumptions(state: State) -> list[str]:
     """What the path depends on besides the input."""
     names = {name for constraint in state.solver.constraints for name in constraint.variables}
-    names = {re.sub(r"^unconstrained_ret_|(_\d+){2}$", "", name) for name in names} - {INPUT}
+    names.update(*(equation.variables for equation in definitions(names)))
+    names = {re.sub(r"^unconstrained_ret_|(_\d+){2}$", "", name) for name in names} - {INPUT, MIXED}
     streams = World.of(state).streams
     return sorted(names | {name for name in streams if name.startswith(SYSTEM_FILES)})

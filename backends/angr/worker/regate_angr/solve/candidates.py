@@ -6,7 +6,7 @@ Some may be impossible, but none is missing, which claripy's own interval arithm
 import operator
 from collections.abc import Callable
 
-from .text import Value
+from .text import Value, known
 
 MOST_VALUES = 256
 MOST_PAIRS = 4096
@@ -27,6 +27,34 @@ OPERATIONS: dict[str, Callable[[int, int], int]] = {
 def candidates(value: Value, most: int) -> list[int] | None:
     found = Outline().of(value) if value.depth <= DEEPEST else None
     return sorted(found) if found is not None and len(found) <= most else None
+
+
+def significant_bits(value: Value, depth: int = 6) -> int:
+    """All bits above these are zero."""
+    if (number := known(value)) is not None:
+        return number.bit_length()
+    size: int = value.size()
+
+    def of(index: int) -> int:
+        return significant_bits(value.args[index], depth - 1)
+
+    every = range(len(value.args))
+    match value.op if depth else None:
+        case "ZeroExt":
+            return of(1)
+        case "SignExt" if of(1) < value.args[1].size():
+            return of(1)
+        case "Extract":
+            return min(max(of(2) - int(value.args[1]), 0), size)
+        case "Concat":
+            return size - int(value.args[0].size()) + of(0)
+        case "LShR":
+            return max(of(0) - (known(value.args[1]) or 0), 0)
+        case "__and__":
+            return min(map(of, every))
+        case "__or__" | "__xor__":
+            return max(map(of, every))
+    return size
 
 
 class Outline:

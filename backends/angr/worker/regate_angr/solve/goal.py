@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import angr
 from angr import claripy
 
+from .mixing import is_mixed
 from .request import Request
 from .start import address_of
 from .text import Condition, Piece, State, Text, Value, constant, resize
@@ -91,7 +92,7 @@ def is_echo(character: Value) -> bool:
     pending, seen = [character], set()
     while pending:
         value = pending.pop()
-        if value.op == "BVS":
+        if value.op == "BVS" and not is_mixed(value):
             return True
         if value.op == "If" and value.hash() not in seen:
             seen.add(value.hash())

@@ -15,6 +15,7 @@ from angr import claripy
 from ..protocol import Json, Refusal
 from .goal import Goal
 from .libc.recognition import Recogniser
+from .mixing import Pruner
 from .running import result_of
 from .stream import Unsupported
 from .text import INPUT, State, Value
@@ -72,9 +73,10 @@ class Search:
         self.result_bits = 8
         self.exit_counts = True
         self.frontier = Frontier()
+        self.pruner = Pruner()
         self.started = self.reported = time.monotonic()
         self.steps = self.ended = self.avoided = 0
-        self.saw_input = False
+        self.saw_input = self.gave_up = False
         self.covered: set[int] = set()
         self.newest: int | None = None
         self.current: int | None = None
@@ -133,13 +135,17 @@ class Search:
             if result.unconstrained_successors:
                 self.drop("the input decides where it jumps")
             self.saw_input = self.saw_input or any(map(branched_on_input, result.flat_successors))
-            return self.sift(result.flat_successors, state)
+            successors = result.flat_successors
+            if len(successors) > 1 and not hook:
+                successors = list(filter(self.pruner.spares, successors))
+            return self.sift(successors, state)
         except (Found, Refusal, MemoryError):
             raise
         except Unsupported as reason:
             self.drop(str(reason))
         except (claripy.ClaripySolverInterruptError, angr.errors.SimSolverError) as error:
             if not isinstance(error, angr.errors.SimUnsatError):
+                self.gave_up = True
                 self.drop("the solver gave up on a constraint")
         except Exception as error:
             self.drop(f"{type(error).__name__}: {error}"[:160])
@@ -163,7 +169,7 @@ class Search:
             has_ended = kind == "Ijk_Exit" or state.addr == self.project.simos.return_deadend
             if (
                 self.goal.is_met(state, self.outcome_of(state) if has_ended else None, self.result_bits)
-                and state.satisfiable()
+                and state.solver.is_possible()
             ):
                 raise Found(state)
             self.ended += has_ended

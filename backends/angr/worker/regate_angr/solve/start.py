@@ -12,7 +12,7 @@ from ..loading import imports
 from ..protocol import Question, Refusal
 from ..recovery import prepare
 from ..script import FILE_NAME, environment, explain
-from . import cxx
+from . import cxx, mixing
 from .candidates import candidates
 from .libc.call import Model
 from .request import Argument, Hook, Place, Request
@@ -137,7 +137,7 @@ def start(project: angr.Project, request: Request, given: list[Argument], unfini
 
 def equipped(state: State, request: Request, arguments: Arguments) -> State:
     state.add_constraints(*arguments.conditions)
-    state.memory.__class__ = TableMemory
+    state.memory.__class__, state.solver.__class__ = TableMemory, mixing.Solver
     in_range = angr.concretization_strategies.SimConcretizationStrategyRange(WIDEST_ACCESS)
     state.memory.write_strategies[:0] = [ByForm(), in_range]
     state.memory.read_strategies.insert(0, ByForm())

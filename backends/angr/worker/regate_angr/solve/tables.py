@@ -9,25 +9,26 @@ from typing import Any
 from angr import claripy
 from angr.storage import DefaultMemory
 
-from .text import Value, constant, known
+from .candidates import significant_bits
+from .text import Value, constant, known, operands
 
 MOST_NODES = 32
 
 
 def deciding_byte(address: Value) -> Value | None:
-    """The one unknown byte that `address` is computed from."""
+    """The one unknown that `address` is computed from, if it fits a byte."""
     pending = [address]
     found: dict[int, Value] = {}
     for _ in range(MOST_NODES):
         if not pending:
             return found.popitem()[1] if len(found) == 1 else None
         value = pending.pop()
-        if value.op == "BVS" and value.size() != 8:
-            break
-        if isinstance(value, claripy.ast.BV) and value.size() == 8:
+        if isinstance(value, claripy.ast.BV) and significant_bits(value) <= 8 <= value.size():
             found[value.hash()] = value
+        elif value.op == "BVS":
+            break
         else:
-            pending += [each for each in value.args if isinstance(each, claripy.ast.Base) and each.symbolic]
+            pending += operands(value)
     return None
 
 
@@ -37,11 +38,13 @@ class TableMemory(DefaultMemory):  # type: ignore[misc]
         is_plain = isinstance(addr, claripy.ast.BV) and addr.symbolic and options.get("condition") is None
         if not is_plain or (byte := deciding_byte(addr)) is None:
             return load(addr, size, **options)
-        places = [known(claripy.replace(addr, byte, constant(value))) for value in range(256)]
+        bits = significant_bits(byte)
+        indexes = [constant(index, byte.size()) for index in range(1 << bits)]
+        places = [known(claripy.replace(addr, byte, index)) for index in indexes]
         if None in places:
             return load(addr, size, **options)
         entries = [load(place, size, **options) for place in places]
-        for bit in range(8):
+        for bit in range(bits):
             pairs = zip(entries[::2], entries[1::2], strict=True)
             entries = [
                 clear if clear.hash() == set_.hash() else claripy.If(byte[bit] == 1, set_, clear)

@@ -29,6 +29,11 @@ def known(value: Value) -> int | None:
     return None if value.symbolic else int(value.concrete_value)
 
 
+def operands(value: Value) -> list[Value]:
+    """Those that are unknown."""
+    return [each for each in value.args if isinstance(each, claripy.ast.Base) and each.symbolic]
+
+
 def resize(value: Value, bits: int, signed: bool = False) -> Value:
     extra = bits - value.size()
     if extra <= 0:

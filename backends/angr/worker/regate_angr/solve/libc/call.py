@@ -159,8 +159,8 @@ class Call:
         cases = ((stop, constant(index, bits)) for index, stop in enumerate(stops))
         count = resize(first(cases, constant(len(stops), bits)), LENGTH_BITS)
         # Once the program has checked a length, all that depends on it gets much cheaper.
-        options = self.state.solver.eval_upto(count, 2) if count.symbolic else []
-        return constant(options[0], LENGTH_BITS) if len(options) == 1 else count
+        only = self.state.solver.evident(count)
+        return count if only is None else constant(only, LENGTH_BITS)
 
     def fixed_string(self, address: int) -> bytes:
         """A format or a path, which has to be known."""
