@@ -147,7 +147,7 @@ def equipped(state: State, request: Request, arguments: Arguments) -> State:
     state.solver._solver.timeout = int(request["solver_seconds"] * 1000)
     streams = {STDIN: Stream.starting(request["shape"])} | arguments.streams
     World(request["shape"], request["file"], streams).put(state)
-    cxx.streams.set_up(state)
+    cxx.set_up(state)
     return state
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from .request import Shape
 from .stream import Stream
@@ -9,6 +10,18 @@ from .text import Piece, State
 
 STDIN = "stdin"
 FILE = "file "
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """What lies behind a C++ stream."""
+
+    kind: Literal["input", "stdout", "sink", "string", "closed"]
+    # The rest is for a string.
+    position: int = 0
+    hit_end: bool = False
+    # Writing would start before its end.
+    overwrites: bool = False
 
 
 @dataclass(frozen=True)
@@ -20,6 +33,7 @@ class World:
     streams: Mapping[str, Stream]
     # From a `FILE *` or a descriptor to its stream; to `None` if it is for writing.
     handles: Mapping[int, str | None] = field(default_factory=dict)
+    buffers: Mapping[int, Buffer] = field(default_factory=dict)
     output: tuple[Piece, ...] = ()
     # The words of rand's generator, once it is seeded; `None` if the seed is unknown.
     random: tuple[int, ...] | None = ()

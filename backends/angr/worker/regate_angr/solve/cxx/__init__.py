@@ -1,4 +1,4 @@
-"""Models of libstdc++'s `std::string` and standard streams."""
+"""Models of libstdc++'s `std::string` and streams."""
 
 import functools
 import re
@@ -9,12 +9,12 @@ import pydemumble
 from ...loading import imports
 from ..libc.call import Call, Model
 from ..stream import Unsupported
-from . import streams, strings
+from . import extraction, insertion
+from .layout import VIRTUAL_FUNCTIONS, set_up
 from .overloads import OVERLOADED, Parameters, overloads
 
-__all__ = ["install", "streams", "strings"]
+__all__ = ["extraction", "insertion", "install", "set_up"]
 
-CLASSES = ("string", "istream", "ostream", "ios", "ios_base", "Init", "ctype", "allocator", "_Alloc_hider")
 TEMPLATE_ARGUMENTS = re.compile(r"(?<!operator)(?<!operator<)<[^<>()]*>")
 SIGNATURE = re.compile(r"(?:(\w+)::)?(operator ?[^(]+|~?\w+)\((.*)\)")
 
@@ -26,7 +26,7 @@ def parse(symbol: str) -> tuple[str, Parameters] | None:
     )
     while TEMPLATE_ARGUMENTS.search(text):
         text = TEMPLATE_ARGUMENTS.sub("", text)
-    if (match := SIGNATURE.search(text)) is None or (match[1] and match[1] not in CLASSES):
+    if (match := SIGNATURE.search(text)) is None:
         return None
     owner, name, listed = match.groups()
     parameters = [each.strip() for each in listed.split(",") if each.strip() not in ("", "allocator")]
@@ -35,7 +35,8 @@ def parse(symbol: str) -> tuple[str, Parameters] | None:
 
 
 def install(project: angr.Project) -> None:
-    for symbol, address in imports(project).items():
+    virtual = {name: project.loader.extern_object.get_pseudo_addr(name) for name in VIRTUAL_FUNCTIONS.values()}
+    for symbol, address in (imports(project) | virtual).items():
         name, parameters = (parse(symbol) if symbol.startswith("_Z") else None) or (symbol, ())
         if function := OVERLOADED.get("__cxa_throw" if name.startswith("__throw_") else name):
             project.hook(
@@ -46,15 +47,6 @@ def install(project: angr.Project) -> None:
 @overloads("__cxa_throw")
 def throw(call: Call, parameters: Parameters) -> None:
     raise Unsupported("it throws a C++ exception")
-
-
-@overloads(
-    "allocator::allocator, allocator::~allocator, Init::Init, Init::~Init, ctype::_M_widen_init, "
-    "ios_base::sync_with_stdio, string::~string, string::_M_dispose, string::reserve, ostream::flush, flush, "
-    "operator delete, operator delete[], __cxa_atexit, __cxa_guard_release"
-)
-def pass_over(call: Call, parameters: Parameters) -> int:
-    return call.pointer(0) if "flush" in call.name else 0
 
 
 @overloads("__cxa_guard_acquire")

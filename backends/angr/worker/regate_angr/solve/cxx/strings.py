@@ -101,14 +101,17 @@ def splice(call: Call, parameters: Parameters) -> int:
     return store(call, string, (Text.of(exactly(call, new) + rest) if rest else new).after(old[:start]))
 
 
-@overloads("string::substr")
-def substr(call: Call, parameters: Parameters) -> int:
+def result_place(call: Call, parameters: Parameters) -> tuple[int, int]:
+    """Where a string is returned, and how many arguments that takes before the others."""
     if call.state.arch.name == "X86":
         raise unmodelled(call, parameters)
-    # The place for the result comes before the arguments, or in a register of its own.
-    if call.state.arch.name == "AARCH64":
-        return store(call, call.single(call.state.regs.x8), given(call, parameters, 0))
-    return store(call, call.pointer(0), given(call, ("result", *parameters), 1))
+    return (call.single(call.state.regs.x8), 0) if call.state.arch.name == "AARCH64" else (call.pointer(0), 1)
+
+
+@overloads("string::substr")
+def substr(call: Call, parameters: Parameters) -> int:
+    result, hidden = result_place(call, parameters)
+    return store(call, result, given(call, ("result",) * hidden + parameters, hidden))
 
 
 @overloads("string::compare")

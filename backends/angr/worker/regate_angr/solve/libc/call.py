@@ -42,6 +42,8 @@ class Split(Exception):
 
 class Model(angr.SimProcedure):  # type: ignore[misc]
     ARGS_MISMATCH = True
+    local_vars = ("result",)
+    result = 0
 
     def __init__(self, name: str, function: Function, apple: bool = False) -> None:
         super().__init__(prototype=sim_type.SimTypeFunction([], WORD), display_name=name)
@@ -63,6 +65,9 @@ class Model(angr.SimProcedure):  # type: ignore[misc]
                     fork = call.fork([split.value == option])
                     if fork.state.satisfiable():
                         pending.append(Call(self, fork.state, call.settled | {split.value.hash(): option}))
+
+    def resume(self, *_: Value) -> int:
+        return self.result
 
     def observing(self, state: State) -> "Call":
         """A view of the arguments that `state` passes. Nothing is run."""
@@ -205,9 +210,10 @@ class Call:
             fork.world = replace(fork.world, strangeness=fork.world.strangeness + 1)
         return fork
 
-    def jumps(self, address: int) -> None:
-        self.model.state = self.state
-        self.model.jump(address)
+    def calls(self, address: int, argument: int, then: int) -> None:
+        """Calls a function, after which the model returns `then`."""
+        self.model.state, self.model.result = self.state, then
+        self.model.call(address, [argument], "resume", prototype=sim_type.SimTypeFunction([WORD], WORD))
 
     def returns(self, result: Value | int) -> None:
         bits = self.model.prototype.returnty.size

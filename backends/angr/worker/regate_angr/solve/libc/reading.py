@@ -32,11 +32,11 @@ class Source:
     def fork(self, way: Way | scanning.Scan, short: bool = False) -> Call:
         fork = self.call.fork(way.conditions, way.unlikely)
         hit_end = short and way.stream.ended and not way.stream.unread
-        fork.world = fork.world.with_stream(self.name, replace(way.stream, hit_end=hit_end))
+        self.keep(fork, replace(way.stream, hit_end=hit_end))
         return fork
 
-    def update(self, stream: Stream) -> None:
-        self.call.world = self.call.world.with_stream(self.name, stream)
+    def keep(self, call: Call, stream: Stream) -> None:
+        call.world = call.world.with_stream(self.name, stream)
 
     def lines(
         self, limit: int, room: int, delimiter: int = NEWLINE
@@ -57,6 +57,25 @@ class Source:
             fork = self.fork(way, short=way.text.size != count)
             fork.write(destination, way.text)
             yield fork, way.text.length
+
+    def character(self, keeps: bool = False) -> Iterator[tuple[Call, Value | None]]:
+        """The next as an `int`, which `keeps` leaves unread; `None` at the end."""
+        for way in raw(self.stream, 1, 1):
+            read = way.text.characters
+            # Programs do read a file to its end.
+            unlikely = way.unlikely and self.name == STDIN
+            after = replace(way, stream=way.stream.advance(-len(read) * keeps), unlikely=unlikely)
+            yield self.fork(after, short=not read), resize(read[0], 32) if read else None
+
+    def seek(self, offset: int, whence: int) -> Iterator[tuple[Call, int]]:
+        """Each way's new position, which is negative if it fails."""
+        stream = self.stream
+        target = offset + stream.position * (whence == 1)
+        within = whence != 2 and stream.seekable and target <= len(stream.buffer)
+        for way in [Way(stream, Text.of([]))] if within else measured(stream):
+            position = target + len(way.stream.buffer) * (whence == 2)
+            moved = replace(way, stream=replace(way.stream, position=position))
+            yield self.fork(way if position < 0 else moved), position
 
 
 @models("fgets fgets_unlocked __fgets_chk")
@@ -101,16 +120,15 @@ def getline(call: Call) -> None:
 @models("getchar getchar_unlocked getc getc_unlocked _IO_getc fgetc fgetc_unlocked")
 def getc(call: Call) -> None:
     source = Source(call, 0 if call.name.startswith("getchar") else call.pointer(0))
-    for way in raw(source.stream, 1, 1):
-        read = way.text.characters
-        source.fork(way, short=not read).returns(resize(read[0], 32) if read else -1)
+    for fork, character in source.character():
+        fork.returns(-1 if character is None else character)
 
 
 @models("ungetc")
 def ungetc(call: Call) -> Value:
     source = Source(call, call.pointer(1))
     if known(call.word(0)[31:0]) != 0xFFFF_FFFF and source.stream.position:
-        source.update(source.stream.advance(-1))
+        source.keep(call, source.stream.advance(-1))
     return call.word(0)
 
 
@@ -226,16 +244,8 @@ def seek(call: Call) -> None:
     by_descriptor = call.name.startswith("lseek")
     source = Source(call, call.integer(0) if by_descriptor else call.pointer(0))
     offset, whence = (0, 0) if call.name == "rewind" else (call.integer(1), call.integer(2))
-    stream = source.stream
-    target = offset + stream.position * (whence == 1)
-    within = whence != 2 and stream.seekable and target <= len(stream.buffer)
-    for way in [Way(stream, Text.of([]))] if within else measured(stream):
-        position = target + len(way.stream.buffer) * (whence == 2)
-        if position < 0:
-            source.fork(way).returns(-1)
-        else:
-            moved = replace(way, stream=replace(way.stream, position=position))
-            source.fork(moved).returns(position if by_descriptor else 0)
+    for fork, position in source.seek(offset, whence):
+        fork.returns(-1 if position < 0 else position * by_descriptor)
 
 
 @models("ftell ftello")
