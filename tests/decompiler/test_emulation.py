@@ -114,6 +114,7 @@ def test_shows_what_is_printed_and_called(gateway, binary):
         ({"args": [1, {"text": "long text", "size": 2}]}, "Argument 2: `size` is 2"),
         ({"args": [{"size": 1 << 40}]}, "at most 16.0 MB"),
         ({"args": [[[1]]]}, "no list among them"),
+        ({"registers": {"nosuch": 1}}, 'no register "nosuch"'),
         ({"stubs": {"rand": 1.5}}, "no integer"),
         ({"stubs": {"rnad": 1}}, '"rand"'),
         ({"at": "crc32+4"}, "inside crc32"),
@@ -142,6 +143,15 @@ def test_floats_equal_the_real_ones(gateway, toolchain):
     assert (run["stopped"], run["output"]) == (None, subprocess.check_output([*command, "floats"], text=True))
     run = gateway.json("native__emulate", binary=binary, at="mean", args=[4, 10.5, {"float": 0.25}])
     assert run["float_result"] == 10.75 / 4
+
+
+@pytest.mark.parametrize("toolchain", ["x86-64", "x86", "aarch64"])
+def test_mathematics_and_its_printing_equal_the_real_ones(gateway, toolchain):
+    command, binary = services(gateway, toolchain, "-fno-builtin")
+    run = gateway.json("native__emulate", binary=binary, at="mathematics")
+    real = subprocess.check_output([*command, "the", "mathematics"], text=True)
+    assert (run["stopped"], run["output"]) == (None, real)
+    assert " fmod(2.5, 0.75) = 0.25\n" in gateway.text("native__emulate", binary=binary, at="mathematics")
 
 
 def test_floats_stop_the_run_on_other_processors(gateway):

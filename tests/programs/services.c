@@ -1,4 +1,5 @@
 /* Functions that lean on floats and on the C library. `main` prints what they give for real. */
+#define _GNU_SOURCE
 #include <ctype.h>
 #include <math.h>
 #include <stdio.h>
@@ -16,6 +17,19 @@ KEEP void floats(void) {
         double wide = measures[index];
         float narrow = (float)wide * 1.25f + index;
         printf("%d %d %d %d\n", (int)wide, (int)(narrow * 64), wide < narrow, (int)(sqrt(fabs(wide)) * 1000 / 7));
+    }
+}
+
+KEEP void mathematics(void) {
+    for (int index = 0; index < 5; index++) {
+        double x = measures[index], size = fabs(x), whole, sine, cosine;
+        float narrow = x;
+        printf("%f|%12.3e|%-9g|%+010.2f|%#.0f|%G|%.10g|%#g|%.0e\n", x, x, x, x, x, x * 1e-7, 1 / x, x * 8, x);
+        printf("%d %.12g %s %.12g %.12g\n", index, pow(size, 1.5) + log(size) * exp(-size), "and", atan2(x, 2), fmod(x, 0.75));
+        sincos(x, &sine, &cosine);
+        double part = modf(x, &whole);
+        printf("%.12f %.12f %g %g %g %g %g %ld", sine, cosine, part, whole, floor(x), round(x), ldexp(x, -3), lround(x));
+        printf(" %.5g %.5g %5f %g\n", sinf(narrow), powf(1.00001f, narrow), x / (index - index), x * 0);
     }
 }
 
@@ -38,6 +52,6 @@ KEEP void library(void) {
 KEEP int second_length(int count, char **words) { return count + strlen(words[1]); }
 
 int main(int argc, char **argv) {
-    argc > 1 ? floats() : library();
+    argc > 2 ? mathematics() : argc > 1 ? floats() : library();
     return 0;
 }

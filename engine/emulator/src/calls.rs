@@ -16,34 +16,6 @@ impl Machine<'_> {
         Varnode { space: Space::Memory, offset: address, size: self.convention.word as u32 }
     }
 
-    pub fn argument_place(&mut self, index: usize) -> Result<Varnode, Stop> {
-        match self.convention.arguments.get(index) {
-            Some(register) => self.named(register),
-            None => self.stack_place(index - self.convention.arguments.len()),
-        }
-    }
-
-    fn stack_place(&mut self, slot: usize) -> Result<Varnode, Stop> {
-        let offset = self.convention.stack_arguments + slot as u64 * self.convention.word;
-        let stack = self.register(&self.convention.stack_pointer)?;
-        Ok(self.word_at(stack.wrapping_add(offset)))
-    }
-
-    /// An argument of the function that is being entered.
-    pub fn argument(&mut self, index: usize) -> Result<u64, Stop> {
-        let place = self.argument_place(index)?;
-        Ok(self.get(place)? as u64)
-    }
-
-    /// One of the arguments that follow `fixed` others in a variadic call.
-    pub fn variadic(&mut self, fixed: usize, index: usize) -> Result<u64, Stop> {
-        if !self.convention.stacks_variadics {
-            return self.argument(fixed + index);
-        }
-        let place = self.stack_place(index)?;
-        Ok(self.get(place)? as u64)
-    }
-
     /// Takes a jump, which may enter a function.
     pub fn arrive(&mut self, mut target: u64) -> Result<(), Stop> {
         while self.kernel.is_none()
@@ -96,15 +68,20 @@ impl Machine<'_> {
         let values: Vec<_> = (0..count).map(|index| self.argument(index)).collect::<Result<_, _>>()?;
         let arguments = values.into_iter().map(|value| self.pointee(value)).collect();
         let name = function.name.clone();
-        self.calls.push(CallMade { from: self.pc, name, arguments, result: None });
+        self.calls.push(CallMade { from: self.pc, name, arguments, result: None, formula: None });
         Ok(())
+    }
+
+    /// The record of the call that is being made, unless there are too many.
+    pub fn logged_call(&mut self) -> Option<&mut CallMade> {
+        self.calls.last_mut().filter(|_| self.calls_left_out == 0)
     }
 
     /// Returns from a function that has not run. Gives the address to go on at.
     fn leave(&mut self, function: &Function, result: u64) -> Result<u64, Stop> {
         let convention = self.convention;
         self.spend(1)?;
-        if let Some(call) = self.calls.last_mut().filter(|_| self.calls_left_out == 0) {
+        if let Some(call) = self.logged_call().filter(|call| call.formula.is_none()) {
             call.result = Some(result & convention.mask());
         }
         self.set_register(&convention.result, result)?;

@@ -1,7 +1,5 @@
 //! What comes before the function's first instruction: a stack, constructors, and its arguments.
 
-use regate_sleigh::Varnode;
-
 use crate::machine::Machine;
 use crate::memory::PAGE_SIZE;
 use crate::{Argument, Start, Stop};
@@ -84,28 +82,17 @@ impl Machine<'_> {
     }
 
     fn pass_arguments(&mut self) -> Result<(), Stop> {
-        let (mut words, mut floats) = (0, 0);
+        let taken = &mut self.after_words(0);
         for (position, argument) in self.request.arguments.iter().enumerate() {
-            let Argument::Float { bits, size } = *argument else {
-                let value = self.place(argument, &format!("argument {}", position + 1))?;
-                let place = self.argument_place(words)?;
-                self.set(place, value.into())?;
-                words += 1;
-                continue;
-            };
-            let place = match self.float_place(position, floats, size)? {
-                Some(register) => {
-                    words += usize::from(self.request.windows);
-                    register
+            let value = self.place(argument, &format!("argument {}", position + 1))?;
+            let place = match *argument {
+                Argument::Float { size, .. } => {
+                    self.last_float_size = Some(size);
+                    self.float_place(taken, size)?
                 }
-                None => {
-                    let slot = self.argument_place(words)?;
-                    words += size as usize / 4;
-                    Varnode { size, ..slot }
-                }
+                _ => self.word_place(taken)?,
             };
-            self.set(place, bits.into())?;
-            (floats, self.last_float_size) = (floats + 1, Some(size));
+            self.set(place, value.into())?;
         }
         Ok(())
     }

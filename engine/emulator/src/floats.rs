@@ -18,7 +18,7 @@ pub fn is_float(code: Opcode) -> bool {
     (Opcode::FloatEqual as u8..=Opcode::Round as u8).contains(&(code as u8))
 }
 
-fn decode(bits: u128, size: u32) -> Result<f64, Stop> {
+pub fn decode(bits: u128, size: u32) -> Result<f64, Stop> {
     Ok(match size {
         4 => f32::from_bits(bits as u32).into(),
         8 => f64::from_bits(bits as u64),
@@ -35,7 +35,7 @@ fn decode(bits: u128, size: u32) -> Result<f64, Stop> {
     })
 }
 
-fn encode(value: f64, size: u32) -> Result<u128, Stop> {
+pub fn encode(value: f64, size: u32) -> Result<u128, Stop> {
     Ok(match size {
         4 => (value as f32).to_bits().into(),
         8 => value.to_bits().into(),
@@ -55,7 +55,23 @@ fn encode(value: f64, size: u32) -> Result<u128, Stop> {
     })
 }
 
+/// The whole part of `value`, which must fit so many bits with its sign.
+pub fn integer(value: f64, bits: u32) -> Result<i128, Stop> {
+    let limit = f64::from(bits - 1).exp2();
+    if !(-limit..limit).contains(&value.trunc()) {
+        return Err(format!("it makes an integer of {value}, where processors differ"));
+    }
+    Ok(value as i128)
+}
+
 impl Machine<'_> {
+    pub fn expect_floats(&self) -> Result<(), Stop> {
+        match self.request.floats {
+            Floats::Unknown => Err("floating-point arithmetic is not modelled on this processor".into()),
+            _ => Ok(()),
+        }
+    }
+
     pub fn compute_float(
         &mut self,
         code: Opcode,
@@ -64,9 +80,7 @@ impl Machine<'_> {
         b: Varnode,
     ) -> Result<(), Stop> {
         use Opcode::*;
-        if self.request.floats == Floats::Unknown {
-            return Err("floating-point arithmetic is not modelled on this processor".into());
-        }
+        self.expect_floats()?;
         let (bits, other) = (self.get(a)?, self.get(b)?);
         let value = if code == IntToFloat {
             let integer = crate::arithmetic::Integer { value: bits, size: a.size }.signed();
@@ -111,11 +125,7 @@ impl Machine<'_> {
                 return Err("this way of rounding a float is not modelled".into());
             }
         }
-        let limit = f64::from(8 * output.size - 1).exp2();
-        if !(-limit..limit).contains(&value.trunc()) {
-            return Err(format!("it makes an integer of {value}, where processors differ"));
-        }
-        self.set(output, value as i128 as u128)
+        self.set(output, integer(value, 8 * output.size)? as u128)
     }
 
     /// In the current mode, which compiled code changes only for x87.
@@ -129,27 +139,6 @@ impl Machine<'_> {
             2 => value.ceil(),
             _ => value.trunc(),
         })
-    }
-
-    /// The register for the float that is argument `position`, after `earlier` other floats.
-    pub fn float_place(&self, position: usize, earlier: usize, size: u32) -> Result<Option<Varnode>, Stop> {
-        let name = match self.request.floats {
-            Floats::X87 => return Ok(None),
-            Floats::Sse if self.request.windows && position < 4 => format!("XMM{position}"),
-            Floats::Sse if !self.request.windows && earlier < 8 => format!("XMM{earlier}"),
-            Floats::Aarch64 if earlier < 8 => format!("d{earlier}"),
-            _ => return Err(format!("argument {} is a float that cannot be passed here", position + 1)),
-        };
-        Ok(Some(Varnode { size, ..self.named(&name)? }))
-    }
-
-    /// What the register for float results holds, read in the size of the last float that was made.
-    pub fn float_result(&mut self) -> Option<f64> {
-        let place = match (self.request.floats, self.last_float_size?) {
-            (Floats::X87, _) => self.named("ST0").ok()?,
-            (_, size) => self.float_place(0, 0, size.min(8)).ok()??,
-        };
-        decode(self.get(place).ok()?, place.size).ok()
     }
 }
 

@@ -12,6 +12,7 @@ mod kernel;
 mod library;
 mod machine;
 mod memory;
+mod passing;
 mod report;
 mod vectors;
 
@@ -107,6 +108,8 @@ pub struct Run {
     pub scratch: u64,
     pub max_steps: u64,
     pub floats: Floats,
+    /// Those for arguments, in order. The first also takes the result.
+    pub float_registers: Vec<String>,
     pub windows: bool,
     /// Those that the program links.
     pub libraries: Vec<String>,

@@ -31,6 +31,8 @@ pub struct CallMade {
     pub arguments: Vec<Pointee>,
     /// Only of a model or a stub.
     pub result: Option<u64>,
+    /// In place of these, for a function of floats: `pow(2.0, 3.0) = 8.0`.
+    pub formula: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,6 +49,8 @@ pub struct Change {
 pub struct Outcome {
     /// The result register, or else where and why the run stopped.
     pub ending: Result<Pointee, (u64, Stop)>,
+    /// One of the registers to set that the processor does not have. Then nothing was run.
+    pub unknown_register: Option<String>,
     /// Whether it ended at `until`.
     pub reached: bool,
     /// Given if floats were used.
@@ -69,7 +73,9 @@ fn is_text(byte: &u8) -> bool {
 impl Machine<'_> {
     pub fn report(mut self, ending: Result<(), Stop>) -> Outcome {
         let result = ending.and_then(|()| self.register(&self.convention.result));
+        let mut registers = self.request.registers.iter().map(|(name, _)| name);
         Outcome {
+            unknown_register: registers.find(|name| self.named(name).is_err()).cloned(),
             ending: result.map(|value| self.pointee(value)).map_err(|reason| (self.pc, reason)),
             reached: self.until == Some(self.pc),
             float_result: self.float_result().filter(|value| value.is_finite()),

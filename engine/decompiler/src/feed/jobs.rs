@@ -7,6 +7,7 @@ use regate_image::{Abi, Address, Arch, Kind};
 
 use super::places::tame;
 use super::{Feed, literal_at};
+use crate::Language;
 use crate::protocol::{Call, Hint, Job, Switch, Task};
 use crate::types::Type;
 
@@ -105,6 +106,7 @@ impl Feed<'_> {
                 Arch::Aarch64 => Floats::Aarch64,
                 _ => Floats::Unknown,
             },
+            float_registers: Language::of(self.image)?.passing_registers().1,
             windows: self.image.target.abi == Abi::Windows,
             libraries: self.image.libraries().to_vec(),
         })

@@ -1,7 +1,9 @@
 //! Models of the C library and of Win32, in the C locale.
 
 mod characters;
+mod mathematics;
 mod memory;
+mod numerals;
 mod printing;
 mod random;
 mod strings;
@@ -43,7 +45,13 @@ impl Machine<'_> {
         }
         // A fortified function takes the buffer's size last, which changes nothing while it fits.
         let name = name.strip_prefix("__").and_then(|name| name.strip_suffix("_chk")).unwrap_or(name);
-        for family in [Self::model_memory, Self::model_strings, Self::model_characters, Self::model_system] {
+        for family in [
+            Self::model_memory,
+            Self::model_strings,
+            Self::model_characters,
+            Self::model_system,
+            Self::model_mathematics,
+        ] {
             if let Some(result) = family(self, name, arguments)? {
                 return Ok(Some(result));
             }

@@ -1,29 +1,21 @@
-//! `puts`, and the `printf` family for integers and strings.
+//! `puts`, and the `printf` family.
 
+use super::numerals::Directive;
 use super::{Modelled, UNLIMITED};
 use crate::Stop;
 use crate::machine::Machine;
+use crate::passing::Taken;
 
 const MOST_OUTPUT: usize = 64 << 10;
 const WIDEST_FIELD: usize = 4096;
 const SIZES: [&str; 9] = ["hh", "h", "ll", "l", "I64", "j", "z", "t", ""];
-
-/// What follows a `%`.
-struct Directive {
-    flags: String,
-    width: usize,
-    precision: Option<usize>,
-    size: &'static str,
-    kind: char,
-}
 
 /// A format as it is read, with its arguments.
 struct Format<'a> {
     rest: &'a str,
     /// The size of a character.
     unit: usize,
-    fixed: usize,
-    used: usize,
+    taken: Taken,
 }
 
 impl<'a> Format<'a> {
@@ -86,27 +78,23 @@ impl Machine<'_> {
         let whole = self.text(address, unit, UNLIMITED)?;
         let whole = String::from_iter(whole.into_iter().map(|each| char::from_u32(each).unwrap_or('?')));
         let (mut format, mut text) =
-            (Format { rest: &whole, unit, fixed: position + 1, used: 0 }, Vec::new());
+            (Format { rest: &whole, unit, taken: self.after_fixed(position + 1) }, Vec::new());
         loop {
             text.extend(letters(format.take(|letter| letter != '%')));
             if !format.skip("%") {
                 return Ok(text);
             }
             let directive = self.directive(&mut format)?;
-            text.extend(self.convert(&directive, &mut format)?);
-            self.spend(1 + directive.width as u64 / super::BYTES_PER_STEP)?;
+            let converted = self.convert(&directive, &mut format)?;
+            self.spend(1 + converted.len() as u64 / super::BYTES_PER_STEP)?;
+            text.extend(converted);
         }
-    }
-
-    fn next(&mut self, format: &mut Format) -> Result<u64, Stop> {
-        format.used += 1;
-        self.variadic(format.fixed, format.used - 1)
     }
 
     fn directive(&mut self, format: &mut Format) -> Result<Directive, Stop> {
         let mut number = |format: &mut Format| {
             let value = match format.skip("*") {
-                true => self.next(format)? as u32 as usize,
+                true => self.next_word(&mut format.taken)? as u32 as usize,
                 false => format.take(|letter| letter.is_ascii_digit()).parse().unwrap_or(0),
             };
             if value <= WIDEST_FIELD { Ok(value) } else { Err(format!("a field of {value} is not modelled")) }
@@ -132,16 +120,21 @@ impl Machine<'_> {
         };
         let mut text = match kind {
             '%' => return Ok(letters("%")),
-            'c' => vec![self.next(format)? as u32],
+            'c' => vec![self.next_word(&mut format.taken)? as u32],
             's' | 'S' => {
                 // In Microsoft's wide functions, `s` is wide and `S` is narrow.
                 let is_wide = *size == "l" || (*size != "h" && (*kind == 'S') != (format.unit == 2));
-                let address = self.next(format)?;
+                let address = self.next_word(&mut format.taken)?;
                 let most = precision.map_or(UNLIMITED, |most| most as u64);
                 self.text(address, if is_wide { self.wide() } else { 1 }, most)?
             }
             'd' | 'i' | 'u' | 'o' | 'x' | 'X' if bits <= 8 * self.convention.word => {
-                letters(&integer(directive, self.next(format)? << (64 - bits), 64 - bits))
+                letters(&directive.integer(self.next_word(&mut format.taken)? << (64 - bits), 64 - bits))
+            }
+            'f' | 'F' | 'e' | 'E' | 'g' | 'G' => {
+                let is_old =
+                    self.request.libraries.iter().any(|name| name.eq_ignore_ascii_case("msvcrt.dll"));
+                letters(&directive.float(self.next_float(&mut format.taken, 8)?, if is_old { 3 } else { 2 }))
             }
             _ => {
                 return Err(format!(
@@ -153,23 +146,4 @@ impl Machine<'_> {
         text.splice(at..at, vec![u32::from(' '); width.saturating_sub(text.len())]);
         Ok(text)
     }
-}
-
-/// `topmost` has the number in its high bits, above `spare` others.
-fn integer(Directive { flags, width, precision, kind, .. }: &Directive, topmost: u64, spare: u64) -> String {
-    let (unsigned, signed) = (topmost >> spare, topmost as i64 >> spare);
-    let marked = |mark| if flags.contains('#') && unsigned != 0 { mark } else { "" };
-    let (prefix, digits) = match kind {
-        'u' => ("", unsigned.to_string()),
-        'o' => (marked("0"), format!("{unsigned:o}")),
-        'x' => (marked("0x"), format!("{unsigned:x}")),
-        'X' => (marked("0X"), format!("{unsigned:X}")),
-        _ if signed < 0 => ("-", signed.unsigned_abs().to_string()),
-        _ => {
-            (["+", " "].into_iter().find(|sign| flags.contains(sign)).unwrap_or_default(), signed.to_string())
-        }
-    };
-    let fills = flags.contains('0') && !flags.contains('-');
-    let least = precision.unwrap_or(if fills { width.saturating_sub(prefix.len()) } else { 0 });
-    format!("{prefix}{digits:0>least$}")
 }

@@ -6,7 +6,7 @@ mod output;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use regate_decompiler::emulator::{ANY_IMPORT, Argument};
+use regate_decompiler::emulator::{ANY_IMPORT, Argument, Outcome};
 use regate_decompiler::protocol::{Product, Task};
 use regate_decompiling::Session;
 use regate_image::Address;
@@ -17,7 +17,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::Native;
-use input::MOST_ARGUMENTS;
+use input::{MOST_ARGUMENTS, Reader};
 use output::Emulated;
 
 const DEFAULT_STEPS: u64 = 10_000_000;
@@ -73,15 +73,19 @@ fn emulate(native: &Native, call: &Call, arguments: Arguments) -> Result<Emulate
     let mut run = feed
         .run(function, max_steps.unwrap_or(DEFAULT_STEPS))
         .context("The program leaves no room for a stack.")?;
-    let argument =
-        |(index, given)| input::argument(program, given).with_context(|| format!("Argument {}", index + 1));
+    let pointer = |at: &At| {
+        let address = program.resolve(at)?;
+        Ok(address.0
+            + u64::from(program.analysis().function_at(address).is_some_and(|function| function.thumb)))
+    };
+    let reader = Reader { target: program.image().target, pointer: &pointer };
+    let argument = |(index, given)| reader.argument(given).with_context(|| format!("Argument {}", index + 1));
     run.arguments = args.iter().enumerate().map(argument).try_collect()?;
     run.start.address = code_address(address).0;
     run.until =
         until.map(|at| program.resolve(&at).context("Bad `until`")).transpose()?.map(|at| code_address(at).0);
     for (name, given) in registers {
-        let value =
-            input::argument(program, &given).with_context(|| format!("Register {}", text::quote(&name)))?;
+        let value = reader.argument(&given).with_context(|| format!("Register {}", text::quote(&name)))?;
         run.registers.push((name.trim().trim_start_matches(['%', '$']).into(), value));
     }
     for (name, result) in &stubs {
@@ -94,7 +98,7 @@ fn emulate(native: &Native, call: &Call, arguments: Arguments) -> Result<Emulate
             Err(_) if name == ANY_IMPORT || looks_up_functions(program) => name.clone(),
             Err(error) => return Err(error).with_context(in_stub),
         };
-        run.stubs.push((callee, input::integer(program, result).with_context(in_stub)?));
+        run.stubs.push((callee, reader.integer(result).with_context(in_stub)?));
     }
     for (place, bytes) in &memory {
         let in_memory = || format!("`memory` at {}", text::quote(place));
@@ -109,6 +113,9 @@ fn emulate(native: &Native, call: &Call, arguments: Arguments) -> Result<Emulate
     let constructors = constructors.into_iter().filter(|constructor| !is_stubbed(constructor.entry));
     run.constructors = constructors.map(|constructor| feed.start(constructor)).collect();
     match session.perform(Task::Emulate(run))? {
+        Product::Emulated(Outcome { unknown_register: Some(name), .. }) => {
+            bail!("This processor has no register {}. Spell it as `disassemble` does.", text::quote(&name))
+        }
         Product::Emulated(outcome) => Ok(Emulated::new(program, outcome)),
         _ => bail!("The decompiler answered something else."),
     }

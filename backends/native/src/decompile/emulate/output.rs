@@ -71,6 +71,9 @@ struct Called {
     arguments: Vec<Word>,
     /// What a model or a stub returned.
     result: Option<Address>,
+    /// In place of these, for a function of floats.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    formula: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -140,6 +143,7 @@ impl Emulated {
             name: call.name,
             arguments: call.arguments.into_iter().map(Word::from).collect(),
             result: call.result.map(Address),
+            formula: call.formula,
         });
         let prepared = outcome.prepared.into_iter();
         let constructors =
@@ -188,7 +192,7 @@ impl fmt::Display for Called {
         let show = |word: &Word| {
             word.text.as_ref().map_or(word.value.to_string(), |text| text::literal(text, LONGEST_ARGUMENT))
         };
-        write!(f, "{} {}", self.from, self.name)?;
+        write!(f, "{} {}", self.from, self.formula.as_ref().unwrap_or(&self.name))?;
         if !self.arguments.is_empty() {
             write!(f, "({})", self.arguments.iter().map(show).join(", "))?;
         }
@@ -250,8 +254,9 @@ impl fmt::Display for Emulated {
             MOST_CHANGES,
             0,
         )?;
-        let runs =
-            self.calls.chunk_by(|a, b| (a.from, &a.name, &a.arguments) == (b.from, &b.name, &b.arguments));
+        let runs = self.calls.chunk_by(|a, b| {
+            (a.from, &a.name, &a.arguments, &a.formula) == (b.from, &b.name, &b.arguments, &b.formula)
+        });
         let calls = runs.map(|run| match run {
             [call] => call.to_string(),
             _ if run.iter().all_equal() => format!("{} ({} times)", run[0], run.len()),
