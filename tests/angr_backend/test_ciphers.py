@@ -15,7 +15,7 @@ values += [-x, ~x, x.reversed, x[20:3], x.sign_extend(3), x.zero_extend(3)]
 values += [claripy.If(claripy.Or(x[0] == 1, claripy.And(x[1] == 1, y[1] == 1)), x, y)]
 wrong = []
 for small in [True, False] * 4:
-    a, b = claripy.BVV(chance.getrandbits(32), 32), claripy.BVV(chance.getrandbits(6 if small else 32) | 1, 32)
+    a, b = (claripy.BVV(chance.getrandbits(bits) | 1, 32) for bits in (32, 6 if small else 32))
     core, problem = exact.Core(), exact.Problem([x == a, y == b], [], [], [], 60_000)
     for value in values:
         if core.values(problem, value, 2) != [value.replace(x, a).replace(y, b).args[0]]:

@@ -61,6 +61,16 @@ def test_a_crackme_with_cxx_streams_and_strings(gateway, tmp_path, toolchain, le
     assert b"Entry at gate 12" in crackme.run(crackme.solve(stdout_contains="Entry at gate 12"), tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("toolchain", "level", "checks"),
+    [("x86-64", "-O0", "0123"), ("x86-64", "-O2", "124"), ("aarch64", "-O2", "023")],
+)
+def test_a_crackme_with_cxx_file_and_string_streams(gateway, tmp_path, toolchain, level, checks):
+    crackme = Sample(gateway, "customs.cpp", toolchain, [level], strip=True)
+    for check in checks:
+        assert crackme.run(crackme.solve(stdout_contains="Pass", args=[check]), tmp_path) == b"Pass\n"
+
+
 def test_a_windows_crackme_is_solved_but_not_run(gateway, tmp_path):
     answer = Sample(gateway, "crackme.c", "mingw64", ["-DFGETS"]).json(
         "solve", stdout_contains="granted", verify=True

@@ -57,6 +57,10 @@ def test_decompile(gateway, toolchain, flags):
     assert {"3", "4", "5", "6", "7", "9"} <= set(re.findall(r"case (\d):", describe["code"]))
 
 
+def test_a_call_that_angr_has_no_prototype_for_shows_its_arguments(gauge):
+    assert re.search(r"__overflow\(\w+, (119|0x77)\)", gauge.text("decompile", at="flush_letter"))
+
+
 def test_errors(gauge):
     assert "in no function" in gauge.error("decompile", at="calibration")
     assert "no register" in gauge.error("dependencies", at="mix", register="r99")

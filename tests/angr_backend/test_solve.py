@@ -83,6 +83,8 @@ def test_verify_sees_that_an_address_is_not_reached(puzzles):
         ({"find": "tally", "charset": "printabel"}, "printable"),
         ({"find": "tally", "length": 2, "prefix": "flag{"}, "prefix"),
         ({"find": "tally", "length": 10**9}, "4096"),
+        ({"find": "tally", "args": ["A" * 20_000]}, "16384 bytes"),
+        ({"find": "tally", "args": ["x"] * 65}, "64 items"),
         ({"find": "tally", "timeout": -1}, "seconds"),
         ({"find": "tally", "hooks": [{"at": "dawdle"}]}, "either"),
     ],

@@ -46,6 +46,9 @@ int describe(int code) {
     }
 }
 
+/* `putc_unlocked` turns into this call, for which angr has no prototype. */
+int flush_letter(FILE *file) { return __overflow(file, 0x77); }
+
 /* Only running it, or another engine's word, tells where this jump leads. */
 volatile long leap;
 

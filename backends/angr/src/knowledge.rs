@@ -60,7 +60,7 @@ impl Knowledge {
         // Where angr loads the file itself, it has other stand-ins for imports.
         let image = subject.image();
         let named = mentioned.into_iter().filter(|address| {
-            let is_shared = |import: &Import| import.address == Some(*address) && !layout::angr_agrees(image);
+            let is_shared = |import: &Import| import.address == Some(*address) && !layout::angr_loads(image);
             image.import_at(*address).is_none_or(is_shared)
         });
         let named = named.chain(notes.names().map(|(address, _)| address));

@@ -11,10 +11,13 @@ use serde_json::{Value, json};
 
 /// angr holds zeroed memory like any other, and a header can claim any amount of it.
 const MOST_ZEROED_BYTES: u64 = 64 << 20;
+/// angr's loader takes seconds for this many.
+const MOST_RELOCATIONS: usize = 100_000;
 
-/// Whether the file's headers fix all its addresses, given its base.
-pub fn angr_agrees(image: &Image) -> bool {
+/// Whether the file's headers fix all its addresses, given its base, and angr reads them soon enough.
+pub fn angr_loads(image: &Image) -> bool {
     match image.format {
+        _ if image.pointers().len() > MOST_RELOCATIONS => false,
         Format::Elf => matches!(image.kind, Kind::Executable | Kind::Pie | Kind::SharedLibrary),
         Format::Pe => image.kind != Kind::Object,
         Format::MachO | Format::Raw => false,

@@ -5,6 +5,8 @@ use std::ops::Deref;
 use std::sync::OnceLock;
 
 use regate_analysis::{Function, Thunk};
+use regate_ctypes::{Definition, Signature};
+use regate_decompiler::library_signature;
 use regate_image::{Address, Import};
 use regate_kit::{Call, Result};
 use regate_program::listing::{self, Lister};
@@ -29,6 +31,8 @@ pub struct Seed {
     ranges: Vec<(u64, u64)>,
     no_return: bool,
     stands_for: Option<String>,
+    /// That import's, for angr lacks many.
+    prototype: Option<(Signature, Vec<Definition>)>,
 }
 
 #[derive(Serialize)]
@@ -205,11 +209,13 @@ impl Subject {
             misses_code.then(|| functions.iter().find(|seed| seed.address == function.entry)).flatten();
         let ranges = parts.iter().flat_map(|part| &part.ranges).map(|range| (range.start, range.end));
         let ranges = ranges.chain(extra.into_iter().flat_map(|seed| seed.ranges.clone()));
+        let stands_for = self.import_behind(function.entry).map(|import| import.name.clone());
         Seed {
             address: function.entry.0 | u64::from(function.thumb),
             ranges: ranges.map(|(start, end)| (start.0, end.0)).collect(),
             no_return: function.no_return,
-            stands_for: self.import_behind(function.entry).map(|import| import.name.clone()),
+            prototype: stands_for.as_ref().and_then(|name| library_signature(self.image().target, name)),
+            stands_for,
         }
     }
 
@@ -251,5 +257,6 @@ fn foreign_seed(seed: &FunctionSeed) -> Seed {
         ranges: seed.ranges.iter().map(|(start, end)| (start.0, end.0)).collect(),
         no_return: seed.no_return,
         stands_for: None,
+        prototype: None,
     }
 }

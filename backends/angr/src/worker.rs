@@ -102,7 +102,7 @@ impl Workers {
             rpc.request::<IgnoredAny>(call, "load", &params, LOAD_TIMEOUT)
         };
         let mut loaded = false;
-        if layout::angr_agrees(image) {
+        if layout::angr_loads(image) {
             fs::write(&binary, &*program.patched_bytes())?;
             match load(None) {
                 Err(error) if call.is_cancelled() || !rpc.process().is_alive() => return Err(error),

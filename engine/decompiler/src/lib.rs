@@ -15,7 +15,7 @@ pub mod worker;
 
 pub use feed::{
     Facts, Feed, Notes, VariableEdit, is_resolver, is_stack_probe, is_standard_member, library_arity,
-    literal_at, standard_stream,
+    library_signature, literal_at, standard_stream,
 };
 pub use language::Language;
 pub use listing::{Argument, CallSite, Decompiled, Line};

@@ -16,6 +16,8 @@ use crate::subject::{Question, Subject};
 
 const DEFAULT_FILE: &str = "input";
 const UNKNOWN: &str = "?";
+const MOST_ARGUMENTS: usize = 64;
+const ARGUMENT_BYTES: usize = 16384;
 /// No one constraint may take more of the time than this, so that other paths get their turn.
 const SOLVER_SHARE: f64 = 0.5;
 
@@ -140,7 +142,11 @@ fn place(subject: &Subject, at: &At) -> Result<Place> {
 }
 
 fn attempts(arguments: &Arguments) -> Result<Vec<Vec<Value>>> {
-    let is_call = arguments.function.is_some();
+    let (is_call, given) = (arguments.function.is_some(), arguments.args.as_deref().unwrap_or_default());
+    ensure!(
+        given.len() <= MOST_ARGUMENTS && given.iter().map(String::len).sum::<usize>() <= ARGUMENT_BYTES,
+        "`args` has at most {MOST_ARGUMENTS} items, and {ARGUMENT_BYTES} bytes in all."
+    );
     let file = arguments.file.as_deref().unwrap_or(DEFAULT_FILE);
     let lists = match (&arguments.args, arguments.input) {
         (Some(given), _) => vec![given.iter().map(String::as_str).collect()],

@@ -55,7 +55,7 @@ fn main(subject: &Subject) -> Result<Option<u64>> {
         "This {} has no `main`. Give `function`.",
         image.kind
     );
-    let starts_quickly = crate::layout::angr_agrees(image)
+    let starts_quickly = crate::layout::angr_loads(image)
         && image.imports().iter().any(|import| import.name == "__libc_start_main");
     Ok(main.filter(|_| !starts_quickly))
 }

@@ -110,6 +110,13 @@ def convention(project: angr.Project, name: str | None) -> Any:
     return CONVENTIONS.get((project.arch.name, name or ""), default)(project.arch)
 
 
+def declare(project: angr.Project, function: Any, signature: Json, types: Types) -> None:
+    function.calling_convention = convention(project, signature["convention"])
+    function.prototype = types.signature(signature)
+    function.prototype_source = PrototypeSource.USER
+    function.ran_cca = True
+
+
 def apply(project: angr.Project, knowledge: Knowledge) -> Types:
     """Call it after control flow is recovered, which makes functions anew."""
     kb = project.kb
@@ -126,10 +133,7 @@ def apply(project: angr.Project, knowledge: Knowledge) -> Types:
         kb.comments[address] = text
     for address, signature in knowledge["prototypes"]:
         if function := kb.functions.function(address):
-            function.calling_convention = convention(project, signature["convention"])
-            function.prototype = types.signature(signature)
-            function.prototype_source = PrototypeSource.USER
-            function.ran_cca = True
+            declare(project, function, signature, types)
     variables = kb.dec_variables.get_global_manager("pseudocode")
     for address, declared in knowledge["data"]:
         ctype = types.build(declared)

@@ -51,6 +51,8 @@ class Seed(TypedDict):
     no_return: bool
     # The import that it only jumps to.
     stands_for: str | None
+    # That import's signature, and the definitions of its types.
+    prototype: tuple[Json, list[Json]] | None
 
 
 class Table(TypedDict):

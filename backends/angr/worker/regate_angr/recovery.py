@@ -102,13 +102,19 @@ def describe_thunks(project: angr.Project, seeds: list[Seed]) -> None:
     for seed in seeds:
         address = stand_ins.get(seed["stands_for"] or "")
         function = project.kb.functions.function(seed["address"])
-        if address is None or function is None or function.prototype is not None:
+        if address is None or function is None:
             continue
         hook = project.hooked_by(address)
         if not hook.guessed_prototype and hook.cc is not None:
+            if function.prototype is not None:
+                continue
             function.calling_convention = hook.cc
             function.prototype = hook.prototype
             function.prototype_libname = hook.library_name
+        elif seed["prototype"] is not None:
+            signature, definitions = seed["prototype"]
+            for each in (function, project.kb.functions.function(address, create=True)):
+                knowledge.declare(project, each, signature, knowledge.Types(project.arch, definitions))
 
 
 def prepare(project: angr.Project, question: Question) -> tuple[CFGFast, Any]:

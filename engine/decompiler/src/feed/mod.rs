@@ -189,12 +189,27 @@ impl<'a> Feed<'a> {
     }
 }
 
-/// How many parameters a common library function has, and whether it takes more.
-pub fn library_arity(target: regate_image::Target, symbol: &str) -> Option<(usize, bool)> {
+fn with_library<T>(target: regate_image::Target, ask: impl FnOnce(&prototypes::Library) -> T) -> T {
     static LAST: parking_lot::Mutex<Option<prototypes::Library>> = parking_lot::Mutex::new(None);
     let mut last = LAST.lock();
     last.take_if(|library| library.types().target() != target);
-    let (_, (prototype, _)) =
-        last.get_or_insert_with(|| prototypes::Library::new(target)).function(symbol)?;
+    ask(last.get_or_insert_with(|| prototypes::Library::new(target)))
+}
+
+/// How many parameters a common library function has, and whether it takes more.
+pub fn library_arity(target: regate_image::Target, symbol: &str) -> Option<(usize, bool)> {
+    let (_, (prototype, _)) = with_library(target, |library| library.function(symbol))?;
     Some((prototype.parameters.len(), prototype.variadic))
+}
+
+/// A common library function's signature, and the definitions of the types in it.
+pub fn library_signature(
+    target: regate_image::Target,
+    symbol: &str,
+) -> Option<(regate_ctypes::Signature, Vec<regate_ctypes::Definition>)> {
+    with_library(target, |library| {
+        let signature = library.signature(&library.function(symbol)?.0)?;
+        let definitions = library.types().ordered(signature.names()).into_iter().cloned().collect();
+        Some((signature, definitions))
+    })
 }

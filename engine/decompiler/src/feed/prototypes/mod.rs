@@ -69,6 +69,10 @@ impl Library {
         })
     }
 
+    pub fn signature(&self, standard_name: &str) -> Option<regate_ctypes::Signature> {
+        Some(self.types.parse_prototype(&self.text(standard_name)?).ok()?.signature)
+    }
+
     fn text(&self, name: &str) -> Option<String> {
         let generic = |suffix, string| {
             Some((self.declarations.get(&*format!("{}$", name.strip_suffix(suffix)?))?, string))

@@ -35,7 +35,9 @@ def parse(symbol: str) -> tuple[str, Parameters] | None:
 
 
 def install(project: angr.Project) -> None:
-    virtual = {name: project.loader.extern_object.get_pseudo_addr(name) for name in VIRTUAL_FUNCTIONS.values()}
+    virtual = {
+        name: project.loader.extern_object.get_pseudo_addr(name) for name in VIRTUAL_FUNCTIONS.values()
+    }
     for symbol, address in (imports(project) | virtual).items():
         name, parameters = (parse(symbol) if symbol.startswith("_Z") else None) or (symbol, ())
         if function := OVERLOADED.get("__cxa_throw" if name.startswith("__throw_") else name):

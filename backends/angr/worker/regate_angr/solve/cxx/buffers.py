@@ -83,7 +83,11 @@ def rdbuf(call: Call, parameters: Parameters) -> int:
         raise unmodelled(call, parameters)
     objects = Objects(call.state)
     is_ios = parameters[0] == "ios"
-    return call.single(objects.get(call.pointer(0) + objects.layout.buffer)) if is_ios else own_buffer(call, parameters)
+    return (
+        call.single(objects.get(call.pointer(0) + objects.layout.buffer))
+        if is_ios
+        else own_buffer(call, parameters)
+    )
 
 
 def hold(call: Call, buffer: int, text: Text, appends: bool) -> None:
@@ -121,7 +125,12 @@ def string(call: Call, parameters: Parameters) -> int:
 
 @overloads(members([*FILES, "filebuf"], "{}", "open"))
 def open_file(call: Call, parameters: Parameters) -> int | None:
-    kind, this, buffer, objects = parameters[0], call.pointer(0), own_buffer(call, parameters), Objects(call.state)
+    kind, this, buffer, objects = (
+        parameters[0],
+        call.pointer(0),
+        own_buffer(call, parameters),
+        Objects(call.state),
+    )
     if parameters[1:] not in ((), ("char*", "_Ios_Openmode"), ("string", "_Ios_Openmode")):
         raise unmodelled(call, parameters)
     path, mode = (call.pointer(1), call.integer(2)) if parameters[1:] else (0, 0)

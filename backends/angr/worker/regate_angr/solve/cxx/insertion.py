@@ -14,7 +14,9 @@ from .strings import exactly, given
 def spelled(ios: Ios, parameters: Parameters, zeros: int) -> Piece:
     """A number is padded with `zeros` to that many digits, because an unknown one has no length."""
     call, kind = ios.call, "".join(parameters[1:2])
-    if (integer := kind.removeprefix("unsigned ")) in INTEGERS and (integer != "long long" or call.bits == 64):
+    if (integer := kind.removeprefix("unsigned ")) in INTEGERS and (
+        integer != "long long" or call.bits == 64
+    ):
         value = resize(call.word(1), {"short": 16, "int": 32}.get(integer, call.bits))
         conversion = ios.conversion(signed=integer == kind)
         conversion = "X" if conversion == "x" and ios.flags & UPPERCASE else conversion

@@ -37,7 +37,14 @@ STANDARD = {
     "_ZSt4clog": (1, Buffer("sink")),
 }
 # Each class, with the words before its buffer. One of three words has its `ostream` in the last.
-CLASSES = {"ifstream": 2, "ofstream": 1, "fstream": 3, "istringstream": 2, "ostringstream": 1, "stringstream": 3}
+CLASSES = {
+    "ifstream": 2,
+    "ofstream": 1,
+    "fstream": 3,
+    "istringstream": 2,
+    "ostringstream": 1,
+    "stringstream": 3,
+}
 # A class's VTT has the tables that its bases use while they are built. These are for that `ostream`.
 SECOND_BASE_ENTRIES = (4, 7, 9)
 VTT_WORDS = 10
