@@ -33,10 +33,10 @@ def test_a_static_crackme(gateway, tmp_path):
 
 
 def test_a_stripped_static_crackme_whose_library_functions_were_named(gateway, tmp_path):
-    crackme = Sample(gateway, "crackme.c", flags=STATIC, strip=True, private=True)
-    edits = [{"op": "rename", "at": crackme.at(name), "name": name} for name in ("getc", "puts")]
-    crackme.json("native__annotate", edits=edits)
-    assert b"Access granted" in crackme.run(crackme.solve(stdout_contains="granted", length=10), tmp_path)
+    crackme = Sample(gateway, "crackme.c", flags=["-DKEY_FILE", "-O1", "-static"], strip=True, private=True)
+    assert "fopen" in crackme.text("native__identify")
+    crackme.json("native__annotate", edits=[{"op": "rename", "at": crackme.at("fread"), "name": "fread_2"}])
+    assert b"Access granted" in crackme.run(crackme.solve(stdout_contains="granted"), tmp_path)
 
 
 @pytest.mark.parametrize("toolchain", ["x86-64", "aarch64"])

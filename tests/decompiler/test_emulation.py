@@ -101,6 +101,12 @@ def test_memory_can_be_set_and_pointed_at(gateway, binary):
     assert (run["result"]["value"], run["changes"]) == ("0x12345678", [])
 
 
+def test_names_the_stubs_that_were_never_called(gateway, binary):
+    stubs = {"rand": 1, "puts": 0, "*": 0}
+    text = gateway.text("native__emulate", binary=binary, at="asks_the_system", args=[2], stubs=stubs)
+    assert 'never called: "puts".' in text
+
+
 def test_shows_what_is_printed_and_called(gateway, binary):
     text = gateway.text("native__emulate", binary=binary, at="main", args=[2, 0])
     assert 'Printed: "http://' in text

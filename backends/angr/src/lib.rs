@@ -17,8 +17,9 @@ mod worker;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use regate_decompiling::Decompiler;
 use regate_kit::workers::Python;
-use regate_kit::{Backend, Confinement, Context, Needs, Result, number};
+use regate_kit::{Backend, Confinement, Context, Needs, Result, Settings, number};
 use regate_program::Library;
 
 use crate::subject::Subject;
@@ -30,6 +31,8 @@ struct Angr {
     library: Library,
     confinement: Confinement,
     workers: Workers,
+    /// It names a stripped program's library functions, and is then no longer needed.
+    decompiler: Decompiler,
     timeout: Duration,
     /// For a scan of the whole program.
     analysis_timeout: Duration,
@@ -54,6 +57,10 @@ pub fn serve(context: Context) -> ExitCode {
         let state = Angr {
             library: Library::new(context, LIBRARY_BYTES)?,
             workers: Workers::new(python, confinement.clone(), &context.settings),
+            decompiler: Decompiler::new(
+                confinement.clone(),
+                &Settings { idle_seconds: Some(1), ..Settings::default() },
+            )?,
             confinement,
             timeout: context.settings.timeout_or(120),
             analysis_timeout: context.settings.analysis_timeout_or(900),

@@ -38,7 +38,6 @@ pub const FILES: &[(&str, &str)] = embedded![
     "solve/libc/call.py",
     "solve/libc/printing.py",
     "solve/libc/reading.py",
-    "solve/libc/recognition.py",
     "solve/libc/strings.py",
     "solve/libc/system.py",
     "solve/mixing.py",

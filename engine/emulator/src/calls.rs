@@ -46,6 +46,7 @@ impl Machine<'_> {
         let stubs = &self.request.stubs;
         let stub = |wanted: &str| stubs.iter().find(|(name, _)| name == wanted).map(|(_, result)| *result);
         if let Some(result) = stub(&function.name) {
+            self.unused_stubs.retain(|name| *name != function.name);
             return Ok(Some(result));
         }
         // A static program's `strlen` is only a stub, which the notebook may have named.

@@ -61,6 +61,7 @@ pub struct Machine<'a> {
     pub prepared: Vec<(u64, Option<Stop>)>,
     pub calls: Vec<CallMade>,
     pub calls_left_out: u64,
+    pub unused_stubs: Vec<String>,
     pub output: Vec<u8>,
 }
 
@@ -101,6 +102,12 @@ impl<'a> Machine<'a> {
             prepared: Vec::new(),
             calls: Vec::new(),
             calls_left_out: 0,
+            unused_stubs: request
+                .stubs
+                .iter()
+                .map(|(name, _)| name.clone())
+                .filter(|name| name != crate::ANY_IMPORT)
+                .collect(),
             output: Vec::new(),
         }
     }

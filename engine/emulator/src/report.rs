@@ -63,6 +63,7 @@ pub struct Outcome {
     pub stack_strings: Vec<String>,
     pub calls: Vec<CallMade>,
     pub calls_left_out: u64,
+    pub unused_stubs: Vec<String>,
     pub output: Vec<u8>,
 }
 
@@ -85,6 +86,7 @@ impl Machine<'_> {
             prepared: self.prepared,
             calls: self.calls,
             calls_left_out: self.calls_left_out,
+            unused_stubs: self.unused_stubs,
             output: self.output,
         }
     }

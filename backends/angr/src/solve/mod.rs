@@ -27,7 +27,12 @@ fn solve(angr: &Angr, call: &Call, arguments: Arguments) -> Result<Report> {
     }
     let timeout = angr.timeout(arguments.timeout)?;
     let subject = angr.subject(&arguments.binary)?;
-    let plan = Plan::new(&subject, &arguments, timeout)?;
+    let mut plan = Plan::new(&subject, &arguments, timeout)?;
+    let nameless = subject.nameless_library_callees();
+    if !nameless.is_empty() {
+        let names = angr.decompiler.identify(call, &subject, &nameless)?.names.into_iter();
+        plan.startup.recognised = names.map(|(address, name)| (subject.to_angr(address), name)).collect();
+    }
     let request = Request { method: "solve", body: &plan, timeout, is_pure: false };
     let answer: Answer = angr.workers.ask(call, &subject, request)?;
     let mut report = Report::new(&subject, &arguments, answer)?;

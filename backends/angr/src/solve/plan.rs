@@ -49,7 +49,7 @@ pub struct Plan {
     attempts: Vec<Vec<Value>>,
     file: Option<String>,
     #[serde(flatten)]
-    startup: Startup,
+    pub startup: Startup,
     apple: bool,
     merge: bool,
     solver_seconds: f64,

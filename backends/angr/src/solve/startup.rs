@@ -18,7 +18,10 @@ pub struct Startup {
     main: Option<u64>,
     constructors: Vec<u64>,
     linked: Vec<(u64, String)>,
-    unnamed: BTreeSet<u64>,
+    /// More such functions, which were told by their behaviour.
+    pub recognised: Vec<(u64, String)>,
+    /// Whether much of a linked-in C library will run its own code.
+    is_stripped: bool,
     indirect: Vec<(u64, u64)>,
     global_pointer: Option<u64>,
 }
@@ -38,7 +41,10 @@ impl Startup {
             main: if called.is_some() { None } else { main(subject)? },
             constructors: constructors.map(|function| subject.to_angr(function.entry)).collect(),
             linked: linked(subject),
-            unnamed: unnamed(subject),
+            recognised: Vec::new(),
+            is_stripped: subject
+                .library_start()
+                .is_some_and(|start| subject.image().symbols_at(start).is_empty()),
             indirect: indirect(subject.image()),
             global_pointer: subject.image().global_pointer().map(|address| address.0),
         })
@@ -67,7 +73,17 @@ fn linked(subject: &Subject) -> Vec<(u64, String)> {
         return Vec::new();
     }
     let symbols = image.symbols().iter().filter(|symbol| symbol.kind == SymbolKind::Function);
-    let names = symbols.map(|symbol| (symbol.address, symbol.name.as_str())).chain(subject.notes().names());
+    let is_library = subject.library_test();
+    // `identify` numbers the functions that behave alike.
+    let given = subject.notes().names().map(|(address, name)| match name.rsplit_once('_') {
+        Some((stem, number))
+            if number.parse::<u8>().is_ok() && !stem.starts_with('_') && is_library(address) =>
+        {
+            (address, stem)
+        }
+        _ => (address, name),
+    });
+    let names = symbols.map(|symbol| (symbol.address, symbol.name.as_str())).chain(given);
     names
         .filter(|(_, name)| name.len() < LONGEST_LIBRARY_NAME)
         .map(|(address, name)| (subject.to_angr(address), name.into()))
@@ -81,19 +97,6 @@ fn indirect(image: &Image) -> Vec<(u64, u64)> {
     let slots =
         image.pointers().iter().filter(|slot| resolvers.contains(&image.target.code_address(slot.target).0));
     slots.map(|pointer| (pointer.slot.0, pointer.target.0)).collect()
-}
-
-/// The linked-in library's functions that the program calls itself, and that nobody has named.
-fn unnamed(subject: &Subject) -> BTreeSet<u64> {
-    if subject.library_start().is_none() {
-        return BTreeSet::new();
-    }
-    let (analysis, is_library) = (subject.analysis(), subject.library_test());
-    let own = analysis.functions().iter().filter(|function| !is_library(function.entry));
-    own.flat_map(|function| analysis.callees(function))
-        .filter(|callee| is_library(*callee) && subject.given_name(*callee).is_none())
-        .map(|callee| subject.to_angr(callee))
-        .collect()
 }
 
 /// A static glibc's `isalpha` and `toupper` read their tables through pointers that this sets. It calls nothing,

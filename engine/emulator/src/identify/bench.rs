@@ -84,7 +84,7 @@ impl<'a> Bench<'a> {
                 Value::Input => self.inquiry.input?,
                 Value::Output => self.inquiry.output?,
             });
-            let place = machine.argument_place(index).ok()?;
+            let place = machine.word_place(&mut machine.after_words(index)).ok()?;
             machine.set(place, arguments[index].into()).ok()?;
         }
         let result = machine.run().and_then(|()| machine.register(&machine.convention.result)).ok();

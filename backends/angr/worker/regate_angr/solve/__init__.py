@@ -6,7 +6,6 @@ from .. import knowledge
 from ..protocol import Json, Reporter
 from . import answer, cxx, libc, mixing
 from .goal import Goal
-from .libc.recognition import Recogniser
 from .request import Request
 from .search import Search
 from .start import guess_arguments, install_hook, resolve_indirect_functions, start
@@ -26,8 +25,8 @@ def solve(project: angr.Project, request: Request, reporter: Reporter) -> Json:
     for hook in request["hooks"]:
         install_hook(project, hook)
     resolve_indirect_functions(project, request["indirect"])
-    recogniser = Recogniser(project, request["unnamed"])
-    search = Search(project, Goal.of(project, request), request["merge"], recogniser, report)
+    search = Search(project, Goal.of(project, request), request["merge"], report)
+    search.recognised = dict(request["recognised"])
     if function:
         returned = dict(function["knowledge"]["prototypes"]).get(function["function"], {}).get("returns", {})
         search.result_bits = 8 * returned.get("size", 4)

@@ -48,8 +48,10 @@ class Request(TypedDict):
     main: int | None
     # Functions that are linked in, and may be the C library's.
     linked: list[tuple[int, str]]
-    # Those of the C library's that the program calls, and that have no name.
-    unnamed: list[int]
+    # More of them, which were told by their behaviour.
+    recognised: list[tuple[int, str]]
+    # Whether much of a linked-in C library will run its own code.
+    is_stripped: bool
     # To be run before `main` or `function`.
     constructors: list[int]
     # Slots, each with the function that picks its content.

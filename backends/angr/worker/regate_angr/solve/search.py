@@ -14,7 +14,6 @@ from angr import claripy
 
 from ..protocol import Json, Refusal
 from .goal import Goal
-from .libc.recognition import Recogniser
 from .mixing import Pruner
 from .running import result_of
 from .stream import Unsupported
@@ -60,15 +59,9 @@ class Frontier:
 
 class Search:
     def __init__(
-        self,
-        project: angr.Project,
-        goal: Goal,
-        merges: bool,
-        recogniser: Recogniser,
-        report: Callable[[Json], None],
+        self, project: angr.Project, goal: Goal, merges: bool, report: Callable[[Json], None]
     ) -> None:
         self.project, self.goal, self.merges, self.report = project, goal, merges, report
-        self.recogniser = recogniser
         self.stops = {*goal.find, *goal.avoid}
         self.result_bits = 8
         self.exit_counts = True
@@ -84,9 +77,9 @@ class Search:
         self.dropped: Counter[tuple[int, str]] = Counter()
         self.unmodelled: set[str] = set()
         self.unfinished: set[int] = set()
+        self.recognised: dict[int, str] = {}
 
     def run(self, start: State) -> State | None:
-        self.recogniser.start_from(start)
         try:
             for state in self.sift([start], start):
                 self.frontier.add(state)
@@ -119,7 +112,6 @@ class Search:
 
     def step(self, state: State) -> list[State]:
         self.steps += 1
-        self.recogniser.examine(state)
         self.current = self.site(state)
         if self.current not in self.covered:
             self.covered.add(self.current)
@@ -223,7 +215,7 @@ class Search:
                 for (at, reason), count in self.dropped.most_common(MOST_REPORTED)
             ],
             "unmodelled": sorted(self.unmodelled),
-            "recognised": sorted(self.recogniser.names.items()),
+            "recognised": [each for each in self.recognised.items() if self.project.is_hooked(each[0])],
             "unfinished": sorted(self.unfinished),
         }
 

@@ -112,11 +112,17 @@ fn emulate(native: &Native, call: &Call, arguments: Arguments) -> Result<Emulate
     let is_stubbed = |entry| run.stubs.iter().any(|(name, _)| feed.callee_name(entry).as_ref() == Some(name));
     let constructors = constructors.into_iter().filter(|constructor| !is_stubbed(constructor.entry));
     run.constructors = constructors.map(|constructor| feed.start(constructor)).collect();
+    let skipped =
+        program.constructors().into_iter().filter_map(|each| feed.callee_name(each.entry)).collect_vec();
     match session.perform(Task::Emulate(run))? {
         Product::Emulated(Outcome { unknown_register: Some(name), .. }) => {
             bail!("This processor has no register {}. Spell it as `disassemble` does.", text::quote(&name))
         }
-        Product::Emulated(outcome) => Ok(Emulated::new(program, outcome)),
+        Product::Emulated(mut outcome) => {
+            // A constructor's stub works by its never being called.
+            outcome.unused_stubs.retain(|name| !skipped.contains(name));
+            Ok(Emulated::new(program, outcome))
+        }
         _ => bail!("The decompiler answered something else."),
     }
 }

@@ -95,6 +95,8 @@ pub struct Emulated {
     output: String,
     calls: Vec<Called>,
     calls_left_out: u64,
+    /// Those that were never called.
+    unused_stubs: Vec<String>,
 }
 
 impl From<Pointee> for Word {
@@ -160,6 +162,7 @@ impl Emulated {
             output: String::from_utf8_lossy(&outcome.output).into(),
             calls: calls.collect(),
             calls_left_out: outcome.calls_left_out,
+            unused_stubs: outcome.unused_stubs,
         }
     }
 }
@@ -242,6 +245,10 @@ impl fmt::Display for Emulated {
         });
         if !self.constructors.is_empty() {
             writeln!(f, "Constructors run first: {}.", text::list(constructors, MOST_CONSTRUCTORS))?;
+        }
+        if !self.unused_stubs.is_empty() {
+            let names = self.unused_stubs.iter().map(|name| text::quote(name));
+            writeln!(f, "Stubs that were never called: {}.", text::list(names, MOST_CALLS))?;
         }
         if !self.output.is_empty() {
             writeln!(f, "Printed: {}", text::literal(&self.output, 4 * MOST_BYTES))?;

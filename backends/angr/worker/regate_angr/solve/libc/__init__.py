@@ -1,5 +1,6 @@
 """Models of the C library that are exact enough for the real program to accept what they solve."""
 
+import struct
 from typing import Any
 
 import angr
@@ -20,6 +21,11 @@ BORROWED = {
     *("__ctype_b_loc", "__ctype_toupper_loc", "__ctype_tolower_loc"),
 }
 STAND_INS = {"__memcpy_chk": "memcpy", "__memmove_chk": "memmove", "__memset_chk": "memset"}
+# The library's own code could not work on what models of these return.
+SHARING_STATE = ("fopen", "fopen64", "malloc", "calloc", "realloc", "free", "strdup")
+# The flags that glibc's `stdin` and `stdout` start with.
+STANDARD_FLAGS = (0xFBAD2088, 0xFBAD2084)
+UNBUFFERED = 2
 
 
 class StartMain(angr.SIM_PROCEDURES["glibc"]["__libc_start_main"]):  # type: ignore[misc]
@@ -33,11 +39,24 @@ class StartMain(angr.SIM_PROCEDURES["glibc"]["__libc_start_main"]):  # type: ign
         self.exit(self.call_ret_expr)
 
 
+def unbuffer(project: angr.Project) -> None:
+    """So that the library's own code neither reads ahead of the models nor holds output back."""
+    main, memory = project.loader.main_object, project.loader.memory
+    for flags in STANDARD_FLAGS:
+        for address in memory.find(struct.pack(project.arch.struct_fmt(4), flags)):
+            if (segment := main.find_segment_containing(address)) and segment.is_writable:
+                memory.pack_word(address, flags | UNBUFFERED, size=4)
+
+
 def install(project: angr.Project, request: Request) -> None:
     stand_ins = imports(project)
     library = angr.SIM_LIBRARIES["libc.so.6"][0]
+    linked = request["linked"] + request["recognised"]
+    if request["is_stripped"]:
+        unbuffer(project)
+        linked = [(address, name) for address, name in linked if name not in SHARING_STATE]
     places = [(address, name, True) for name, address in stand_ins.items()]
-    for address, name, imported in places + [(address, name, False) for address, name in request["linked"]]:
+    for address, name, imported in places + [(address, name, False) for address, name in linked]:
         if name in MODELS:
             project.hook(address, Model(name, MODELS[name], request["apple"]), replace=True)
         elif name in STAND_INS or (name in BORROWED and not imported):

@@ -69,13 +69,6 @@ class Model(angr.SimProcedure):  # type: ignore[misc]
     def resume(self, *_: Value) -> int:
         return self.result
 
-    def observing(self, state: State) -> "Call":
-        """A view of the arguments that `state` passes. Nothing is run."""
-        self.project, self.arch, self.entered, self.words = state.project, state.arch, state, []
-        self.cc = state.project.factory.cc()
-        self.arg_session = self.cc.arg_session(None)
-        return Call(self, state, {})
-
     def word(self, index: int) -> Value:
         while len(self.words) <= index:
             self.words.append(
