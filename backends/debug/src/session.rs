@@ -30,6 +30,11 @@ impl workers::Session for Session {
     fn has_ended(&self) -> bool {
         self.has_ended.load(Ordering::Relaxed)
     }
+
+    fn close(&self, call: &Call) -> Result<()> {
+        self.gdb.kill("its session was closed");
+        call.block_on(async { self.debuggee.lock().await.end().await })
+    }
 }
 
 /// How gdb reaches the program.
@@ -131,14 +136,6 @@ impl Debugger {
                 "The program is running and does not react to an interrupt."
             );
             work(debuggee)
-        })
-    }
-
-    pub fn close(&self, call: &Call, given: &str) -> Result<()> {
-        let (_, session) = self.sessions.lease(call, given)?;
-        session.gdb.kill("its session was closed");
-        call.block_on(async {
-            session.debuggee.lock().await.end().await;
         })
     }
 }

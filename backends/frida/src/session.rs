@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use regate_kit::workers::{self, Process, Session as _, Worker};
-use regate_kit::{Call, Console, Effect, Page, Paging, Result, Tool, text};
+use regate_kit::workers::{self, Process, Session as _, SessionArguments, Worker};
+use regate_kit::{Call, Console, Effect, Page, Result, Tool, text};
 use regate_program::Program;
 use schemars::JsonSchema;
+use serde::Serialize;
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
 
 use crate::Frida;
 use crate::worker::Engine;
@@ -43,18 +43,8 @@ impl workers::Session for Session {
     fn has_ended(&self) -> bool {
         self.has_ended.load(Ordering::Relaxed)
     }
-}
 
-impl Session {
-    /// As it was patched at the start, with the notebook's present names.
-    pub fn program(&self) -> Result<Option<Program>> {
-        let mut program = self.program.lock();
-        *program = program.as_ref().map(Program::with_present_names).transpose()?;
-        Ok(program.clone())
-    }
-
-    /// Returns when all that it started on this machine is gone.
-    pub fn close(&self, call: &Call) -> Result<()> {
+    fn close(&self, call: &Call) -> Result<()> {
         if self.console.is_none() {
             // A device that no longer answers must not keep its session open.
             let _ = self.engine.rpc.request::<IgnoredAny>(call, "close", &(), CLOSE_TIMEOUT);
@@ -64,14 +54,17 @@ impl Session {
     }
 }
 
-pub fn tool() -> Tool<Frida> {
-    Tool::new("sessions", "List Frida sessions, or `close` some.", Effect::Overwrites, sessions)
+impl Session {
+    /// As it was patched at the start, with the notebook's present names.
+    pub fn program(&self) -> Result<Option<Program>> {
+        let mut program = self.program.lock();
+        *program = program.as_ref().map(Program::with_present_names).transpose()?;
+        Ok(program.clone())
+    }
 }
 
-#[derive(Deserialize, JsonSchema)]
-struct Arguments {
-    #[serde(default)]
-    close: Vec<String>,
+pub fn tool() -> Tool<Frida> {
+    Tool::new("sessions", "List Frida sessions, or `close` some.", Effect::Overwrites, sessions)
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -92,14 +85,12 @@ impl fmt::Display for Row {
     }
 }
 
-fn sessions(frida: &Frida, call: &Call, Arguments { close }: Arguments) -> Result<Page<Row>> {
-    close.iter().try_for_each(|id| frida.sessions.lease(call, id)?.1.close(call))?;
-    let page = Page::of(frida.sessions.all(), Paging::default(), call.budget(), |(id, session)| Row {
+fn sessions(frida: &Frida, call: &Call, arguments: SessionArguments) -> Result<Page<Row>> {
+    frida.sessions.close_and_list(call, arguments, |id, session| Row {
         session: id,
         device: session.device.clone(),
         target: session.target.clone(),
         pid: session.pid,
         ended: session.has_ended(),
-    });
-    Ok(page.noting((!close.is_empty()).then(|| format!("closed {}.", text::count(close.len(), "session")))))
+    })
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use regate_image::Format;
-use regate_kit::workers::Folder;
+use regate_kit::workers::{Folder, Session as _};
 use regate_kit::{
     Access, Call, Console, Effect, Explain, Many, Needs, Result, Tool, bail, ensure, hex_text, text,
 };

@@ -1,11 +1,12 @@
 //! `sessions`: lists and closes them.
 
+use std::cell::LazyCell;
 use std::fmt;
 
-use regate_kit::workers::{Session, Worker};
-use regate_kit::{Call, Effect, Page, Paging, ProcessTable, Result, Tool, text};
+use regate_kit::workers::{Session, SessionArguments, Worker};
+use regate_kit::{Call, Effect, Page, ProcessTable, Result, Tool, text};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::Debugger;
 
@@ -16,12 +17,6 @@ pub fn tool() -> Tool<Debugger> {
         Effect::Overwrites,
         sessions,
     )
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct Arguments {
-    #[serde(default)]
-    close: Vec<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -39,17 +34,12 @@ impl fmt::Display for Row {
     }
 }
 
-fn sessions(debugger: &Debugger, call: &Call, arguments: Arguments) -> Result<Page<Row>> {
-    arguments.close.iter().try_for_each(|id| debugger.close(call, id))?;
-    let (open, table) = (debugger.sessions.all(), ProcessTable::read());
-    let page = Page::of(open, Paging::default(), call.budget(), |(id, session)| Row {
+fn sessions(debugger: &Debugger, call: &Call, arguments: SessionArguments) -> Result<Page<Row>> {
+    let table = LazyCell::new(ProcessTable::read);
+    debugger.sessions.close_and_list(call, arguments, |id, session| Row {
         session: id,
         binary: session.binary.clone(),
         ended: session.has_ended(),
         pids: table.started_by(session.process().pid()),
-    });
-    Ok(page.noting(
-        (!arguments.close.is_empty())
-            .then(|| format!("closed {}.", text::count(arguments.close.len(), "session"))),
-    ))
+    })
 }

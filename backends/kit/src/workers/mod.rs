@@ -16,5 +16,5 @@ pub use pool::{Lease, Limits, Pool, Worker};
 pub use process::{Pipes, Process};
 pub use python::Python;
 pub use rpc::Rpc;
-pub use sessions::{Session, Sessions};
+pub use sessions::{Session, SessionArguments, Sessions};
 pub use synced::{Change, Synced};

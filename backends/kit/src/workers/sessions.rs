@@ -1,16 +1,28 @@
 //! Workers that hold a running program, which callers name by an id. None can be started again, so
 //! one whose program is alive never makes room for another.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, anyhow};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 use super::{Lease, Limits, Pool, Worker};
-use crate::{Call, text};
+use crate::{Call, Page, Paging, text};
 
 pub trait Session: Worker {
     /// Such a session gives way to a new one.
     fn has_ended(&self) -> bool;
+
+    /// Returns when all that it started on this machine is gone.
+    fn close(&self, call: &Call) -> Result<()>;
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct SessionArguments {
+    #[serde(default)]
+    close: Vec<String>,
 }
 
 pub struct Sessions<S> {
@@ -32,6 +44,19 @@ impl<S: Session> Sessions<S> {
             format!("All {most} sessions are in use. Close one with {backend}__sessions, or raise max_workers.")
         })?;
         Ok((id, session))
+    }
+
+    /// A backend's `sessions` tool: closes those that the caller names, and lists the rest.
+    pub fn close_and_list<R: Display>(
+        &self,
+        call: &Call,
+        SessionArguments { close }: SessionArguments,
+        row: impl Fn(String, &S) -> R,
+    ) -> Result<Page<R>> {
+        close.iter().try_for_each(|id| self.lease(call, id)?.1.close(call))?;
+        let page = Page::of(self.all(), Paging::default(), call.budget(), |(id, session)| row(id, &session));
+        Ok(page
+            .noting((!close.is_empty()).then(|| format!("closed {}.", text::count(close.len(), "session")))))
     }
 
     /// By id.
