@@ -144,6 +144,8 @@ def test_mistakes_are_explained(gateway, gatekeeper):
     session = program.launch(stdin="")
     assert "no register" in session.error("registers", set={"rxa": 1})
     assert "no readable memory" in session.error("memory", at="0x10000000")
+    assert "Cannot set a breakpoint" in session.error("breakpoint", at="0x10000000")
+    assert "Cannot set a breakpoint" in gateway.error("debug__trace", binary=program.binary, at="0x10000000")
     assert "input is fixed" in session.error("run", input="x")
     assert session.id in gateway.error("debug__run", session="nope")
     assert "network = true" in gateway.error("debug__attach", binary=program.binary, remote="127.0.0.1:1")

@@ -28,6 +28,8 @@ impl Debuggee {
             return Ok((format!("--function {name}"), name));
         }
         let running = self.locate(at)?;
+        // gdb would take it, and then refuse to run the program.
+        self.read(running, 1).context("Cannot set a breakpoint")?;
         Ok((format!("*{running:#x}"), self.place(running).to_string()))
     }
 

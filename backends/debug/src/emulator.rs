@@ -34,7 +34,7 @@ impl Debuggee {
         std::os::unix::fs::symlink(root, self.folder.inputs().join("root"))?;
 
         let qemu = Arc::new(Process::spawn(call, "qemu", command)?.0);
-        let deadline = Instant::now() + START_TIMEOUT;
+        let deadline = Instant::now() + START_TIMEOUT.min(self.gdb.timeout);
         let socket = loop {
             match call.block_on(connect(&home.join("qemu"), qemu.pid()))? {
                 Ok(socket) => break socket,

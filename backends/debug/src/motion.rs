@@ -12,6 +12,8 @@ use crate::session::{Debuggee, Link};
 const POLL: Duration = Duration::from_millis(15);
 /// Input that we sent may still be on its way for this long.
 const POLLS_BLOCKED: usize = 4;
+/// By then gdb has said how a process ended, if it ever will.
+const POLLS_DEAD: usize = 20;
 const INTERRUPT_GRACE: Duration = Duration::from_secs(2);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -57,7 +59,7 @@ impl Debuggee {
     }
 
     pub fn wait(&mut self, call: &Call, deadline: Instant) -> Result<Outcome> {
-        let mut blocked = 0;
+        let (mut blocked, mut dead) = (0, 0);
         while self.gdb.target.running {
             if call.is_cancelled() || Instant::now() >= deadline {
                 self.halt()?;
@@ -68,6 +70,10 @@ impl Debuggee {
             self.gdb.listen(POLL, None)?;
             if before.elapsed() >= POLL {
                 self.notice_aborted_run();
+                dead = if self.is_dead() { dead + 1 } else { 0 };
+                if dead >= POLLS_DEAD {
+                    self.notice_unreported_kill()?;
+                }
                 blocked = if self.is_reading_stdin() { blocked + 1 } else { 0 };
                 if blocked >= POLLS_BLOCKED {
                     return Ok(Outcome::WantsInput);
@@ -84,6 +90,25 @@ impl Debuggee {
             let reason = if self.runs_own_file() { warning.trim() } else { "exec" };
             (self.gdb.target.running, self.gdb.target.stop) = (false, Some(json!({ "reason": reason })));
         }
+    }
+
+    /// gdb never reports a stop if the program is killed while it looks into that stop.
+    fn notice_unreported_kill(&mut self) -> Result<()> {
+        // A gdb that is only slow tells what it knows before it answers.
+        self.gdb.ask("-list-features")?;
+        self.gdb.listen(POLL, None)?;
+        if self.gdb.target.running && self.is_dead() {
+            let stop = json!({ "reason": "exited-signalled", "signal-name": "SIGKILL" });
+            (self.gdb.target.running, self.gdb.target.stop) = (false, Some(stop));
+        }
+        Ok(())
+    }
+
+    /// Whether a process under gdb's own control has ended, and waits for gdb to take note.
+    fn is_dead(&self) -> bool {
+        let pid = self.gdb.target.pid.filter(|_| matches!(self.link, Link::Native));
+        let status = pid.and_then(|pid| std::fs::read_to_string(format!("/proc/{pid}/status")).ok());
+        status.is_some_and(|status| status.contains("\nState:\tZ") && status.contains("\nThreads:\t1\n"))
     }
 
     pub fn executable(&self) -> Option<PathBuf> {

@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 
 use regate_image::{Arch, Convention, Endian};
 use regate_kit::workers::Folder;
-use regate_kit::{Access, Call, Command, Console, Explain, Needs, Result, UnixSockets, bail, ensure};
+use regate_kit::{Access, Call, Command, Console, Explain, Needs, Result, UnixSockets, anyhow, bail, ensure};
 use regate_program::Program;
 
 use crate::Debugger;
 use crate::invocation::Invocation;
 use crate::mi::Gdb;
-use crate::motion::Outcome;
+use crate::motion::{self, Outcome};
 use crate::session::{Debuggee, Link};
 
 pub const START_TIMEOUT: Duration = Duration::from_secs(20);
@@ -32,6 +32,13 @@ const SETTINGS: &[&str] = &[
     "print frame-arguments none",
     "step-mode on",
 ];
+
+pub struct Manner {
+    pub aslr: bool,
+    pub follow_child: bool,
+    /// For each of gdb's commands.
+    pub timeout: Duration,
+}
 
 impl Debugger {
     fn command(
@@ -85,14 +92,8 @@ impl Debugger {
     }
 
     /// The program stands at its very first instruction.
-    pub fn launch(
-        &self,
-        call: &Call,
-        id: &str,
-        invocation: &Invocation,
-        aslr: bool,
-        follow_child: bool,
-    ) -> Result<Debuggee> {
+    pub fn launch(&self, call: &Call, id: &str, invocation: &Invocation, manner: Manner) -> Result<Debuggee> {
+        let Manner { aslr, follow_child, timeout } = manner;
         let program = self.library.program(&invocation.binary)?;
         let (folder, console) = (self.confinement.worker_folder()?, Console::open(call)?);
         let runner = program.runner(&self.confinement, &folder.inputs(), invocation.sysroot.as_deref())?;
@@ -101,6 +102,7 @@ impl Debugger {
         std::os::unix::fs::symlink(&runner.program, folder.inputs().join("program"))?;
 
         let mut debuggee = self.debuggee(call, id, program, folder, Some(console))?;
+        debuggee.gdb.timeout = timeout;
         debuggee.load_file()?;
         if let Some(root) = runner.emulator.last() {
             let mut qemu =
@@ -179,18 +181,23 @@ impl Debuggee {
     /// Adds what the program or its loader printed, which usually is the cause.
     pub fn with_output(&self, error: regate_kit::Error) -> regate_kit::Error {
         let output = self.console.as_ref().map(|console| console.take_output().0).unwrap_or_default();
-        error.context(format!("The program did not start. {}", String::from_utf8_lossy(&output).trim()))
+        anyhow!(
+            "The program did not start: {}",
+            format!("{error:#}\n{}", String::from_utf8_lossy(&output)).trim()
+        )
     }
 
     /// Waits for the first stop, and learns the registers and where the program lies.
     pub fn settle(&mut self, call: &Call, base: Option<u64>) -> Result<()> {
-        let deadline = Instant::now() + START_TIMEOUT;
+        let deadline = Instant::now() + START_TIMEOUT.min(self.gdb.timeout);
         // While gdb attaches, the program still seems to wait for its input.
         while self.wait(call, deadline)? == Outcome::WantsInput {}
         if self.gdb.target.running {
             bail!("The program did not come to its first instruction.");
         }
-        self.gdb.target.stop = None;
+        if let Some(ending) = self.gdb.target.stop.take().as_ref().and_then(motion::ending) {
+            return Err(self.with_output(anyhow!("it has {ending}.")));
+        }
         self.learn_registers()?;
         let image = self.program.image();
         let vector = self.gdb.console("info auxv").unwrap_or_default();

@@ -17,7 +17,7 @@ use self::syntax::Record;
 pub use self::syntax::{items, number, quote};
 
 /// For commands that do not run the target.
-const COMMAND_TIMEOUT: Duration = Duration::from_secs(40);
+pub const COMMAND_TIMEOUT: Duration = Duration::from_secs(40);
 const LONGEST_LINE: u64 = 16 << 20;
 const MOST_TEXT: usize = 1 << 20;
 
@@ -34,6 +34,8 @@ pub struct Target {
 pub struct Gdb {
     pub process: Arc<Process>,
     pub target: Target,
+    /// For each command.
+    pub timeout: Duration,
     /// Commands are short, and cancelling one would cost the session.
     call: Call,
     stdin: pipe::Sender,
@@ -57,6 +59,7 @@ impl Gdb {
         Ok(Self {
             process: Arc::new(process),
             target: Target::default(),
+            timeout: COMMAND_TIMEOUT,
             call: call.detached(),
             stdin,
             records,
@@ -68,15 +71,15 @@ impl Gdb {
     pub fn send(&mut self, command: &str) -> Result<u64> {
         self.last_token += 1;
         let line = format!("{}{command}\n", self.last_token);
-        self.process.exchange(&self.call, COMMAND_TIMEOUT, self.stdin.write_all(line.as_bytes()))?;
+        self.process.exchange(&self.call, self.timeout, self.stdin.write_all(line.as_bytes()))?;
         Ok(self.last_token)
     }
 
     /// The fields of the command's answer, or gdb's error.
     pub fn ask(&mut self, command: &str) -> Result<Value> {
         let token = self.send(command)?;
-        let Self { process, target, call, records, .. } = self;
-        process.exchange(call, COMMAND_TIMEOUT, async {
+        let Self { process, target, timeout, call, records, .. } = self;
+        process.exchange(call, *timeout, async {
             loop {
                 let record = records.recv().await.ok_or(io::ErrorKind::UnexpectedEof)?;
                 if let Some(answer) = target.absorb(record, Some(token)) {

@@ -9,7 +9,9 @@ use serde::Deserialize;
 
 use crate::Debugger;
 use crate::invocation::Invocation;
+use crate::mi::COMMAND_TIMEOUT;
 use crate::motion::{self, Outcome};
+use crate::start::Manner;
 use crate::stop::Stop;
 
 pub fn tool() -> Tool<Debugger> {
@@ -35,7 +37,8 @@ struct Arguments {
 fn launch(debugger: &Debugger, call: &Call, arguments: Arguments) -> Result<Stop> {
     let Arguments { invocation, break_at, aslr, follow_child, timeout } = arguments;
     let timeout = motion::timeout(timeout)?;
-    let start = |id: &str| debugger.launch(call, id, &invocation, aslr.unwrap_or(true), follow_child);
+    let manner = Manner { aslr: aslr.unwrap_or(true), follow_child, timeout: COMMAND_TIMEOUT };
+    let start = |id: &str| debugger.launch(call, id, &invocation, manner);
     debugger.open(call, start, |debuggee| {
         let program = debuggee.program.clone();
         let main = program.analysis().main().map(|main| main.entry).or(program.image().entry).map(At::from);

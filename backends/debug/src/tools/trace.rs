@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use regate_kit::{Call, Effect, Many, Page, Paging, Result, Tool};
@@ -13,10 +13,14 @@ use serde::{Deserialize, Serialize};
 use crate::Debugger;
 use crate::inspect::Word;
 use crate::invocation::Invocation;
-use crate::mi::number;
+use crate::mi::{COMMAND_TIMEOUT, number};
 use crate::motion::{self, Outcome};
 use crate::places::Place;
 use crate::session::Debuggee;
+use crate::start::Manner;
+
+/// What gdb gets for a command, however short the run is to be.
+const LEAST_PATIENCE: Duration = Duration::from_secs(5);
 
 pub fn tool() -> Tool<Debugger> {
     let description =
@@ -80,8 +84,11 @@ impl fmt::Display for Trace {
 struct Open {
     index: usize,
     thread: Option<u64>,
+    entry: u64,
     returns_to: u64,
     stack: u64,
+    /// A signal came before its first instruction ran, so its breakpoint may be hit again.
+    is_interrupted: bool,
 }
 
 struct Tracer {
@@ -100,7 +107,9 @@ fn trace(debugger: &Debugger, call: &Call, arguments: Arguments) -> Result<Trace
     if invocation.input()?.is_none() {
         invocation.stdin = Some(String::new());
     }
-    let mut debuggee = debugger.launch(call, "trace", &invocation, true, false)?;
+    let manner =
+        Manner { aslr: true, follow_child: false, timeout: timeout.clamp(LEAST_PATIENCE, COMMAND_TIMEOUT) };
+    let mut debuggee = debugger.launch(call, "trace", &invocation, manner)?;
     let mut entries = HashMap::new();
     for at in at.iter() {
         let own = debuggee.program.resolve(at).ok();
@@ -131,8 +140,10 @@ impl Tracer {
             if outcome != Outcome::Stopped || Instant::now() >= deadline {
                 return Ok("the program was killed at the timeout".into());
             }
+            let thread = number(&stop["thread-id"]);
             match stop["reason"].as_str() {
-                Some("breakpoint-hit") => self.hit(number(&stop["bkptno"]), number(&stop["thread-id"]))?,
+                Some("breakpoint-hit") => self.hit(number(&stop["bkptno"]), thread)?,
+                Some("signal-received") => self.signalled(thread, number(&stop["frame"]["addr"])),
                 // gdb can take a program that was killed while it stood still for one that has called exec.
                 Some("exec") if self.is_alive() => {
                     return Ok("the program became another, and was killed".into());
@@ -151,6 +162,12 @@ impl Tracer {
         self.debuggee.evaluate("$pc").is_ok_and(|counter| self.debuggee.read(counter, 1).is_ok())
     }
 
+    fn signalled(&mut self, thread: Option<u64>, counter: Option<u64>) {
+        if let Some(open) = self.open.iter_mut().rfind(|open| open.thread == thread) {
+            open.is_interrupted |= Some(open.entry) == counter;
+        }
+    }
+
     fn hit(&mut self, breakpoint: Option<u64>, thread: Option<u64>) -> Result<()> {
         let debuggee = &mut self.debuggee;
         let (counter, stack) = (debuggee.evaluate("$pc")?, debuggee.evaluate("$sp")?);
@@ -166,6 +183,10 @@ impl Tracer {
             Some(link) => (debuggee.evaluate(&format!("${}", link.to_lowercase()))?, stack),
             None => (debuggee.read_word(stack)?, stack + debuggee.convention.word),
         };
+        let is_same = |open: &&mut Open| (open.thread, open.entry, open.stack) == (thread, counter, stack);
+        if self.open.iter_mut().rfind(is_same).is_some_and(|open| std::mem::take(&mut open.is_interrupted)) {
+            return Ok(());
+        }
         let (returns_to, _) = debuggee.program.image().target.code_address(pointer.into());
         if self.returns.insert(returns_to.0) && debuggee.read(returns_to.0, 1).is_ok() {
             debuggee.insert(&format!("*{returns_to}"))?;
@@ -179,7 +200,8 @@ impl Tracer {
             arguments: debuggee.arguments(*count)?.into_iter().map(|value| debuggee.word(value)).collect(),
             result: None,
         });
-        self.open.push(Open { index: self.calls.len() - 1, thread, returns_to: returns_to.0, stack });
+        let (index, returns_to) = (self.calls.len() - 1, returns_to.0);
+        self.open.push(Open { index, thread, entry: counter, returns_to, stack, is_interrupted: false });
         Ok(())
     }
 }
