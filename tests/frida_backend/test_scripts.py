@@ -30,10 +30,18 @@ def test_scripts_are_replaced_unloaded_and_read_from_files(gateway, gatekeeper):
     assert session.script(source='send("\\ud800"); "\\ud800"')["state"] == "waiting"
     assert "script.js:3" in session.error("script", source="\n\nmissing()")
     assert "could not parse" in session.error("script", source="let (")
+    assert session.script(source='regate.fileAddress(regate.at("main"))')["value"] == hex(gatekeeper.addresses["main"])
     assert "no name" in session.error("script", source='regate.at("beef")')
     assert "Loaded: kept" in session.error("script", name="gone", unload=True)
     sent = of_kind(session.finish(input="ab\n"), "send")
     assert [message["source"] for message in sent if message["data"]] == ["kept"]
+
+
+def test_a_script_answers_with_what_it_put_off_and_later_messages_follow(gatekeeper):
+    session = gatekeeper.start()
+    answer = session.script(source="send(1); setImmediate(() => send(2)); setTimeout(() => send(3), 50)")
+    later = wait_until(lambda: session.messages(offset=2)["items"])
+    assert [message["payload"] for message in answer["items"][:2] + later] == [1, 2, 3]
 
 
 def test_a_flood_comes_in_pages_and_says_what_was_dropped(gatekeeper):

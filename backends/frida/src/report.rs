@@ -38,7 +38,8 @@ struct Arguments {
 
 fn messages(frida: &Frida, call: &Call, arguments: Arguments) -> Result<Report> {
     let Arguments { session, input, input_hex, resume, timeout, offset, limit } = arguments;
-    let reading = Reading { resume, offset, limit, ..Reading::within(timeout)? };
+    let has_typed = input.is_some() || input_hex.is_some();
+    let reading = Reading { resume, has_typed, offset, limit, ..Reading::within(timeout)? };
     let (id, session) = frida.sessions.lease(call, &session)?;
     if let Some(bytes) = hex_text::text_or_hex(input.as_deref(), input_hex.as_deref())? {
         ensure!(
@@ -59,6 +60,8 @@ fn messages(frida: &Frida, call: &Call, arguments: Arguments) -> Result<Report> 
 pub struct Reading {
     pub seconds: f64,
     pub resume: bool,
+    /// The program may not have woken up to its input yet.
+    pub has_typed: bool,
     pub offset: Option<usize>,
     pub limit: Option<usize>,
 }
@@ -70,7 +73,7 @@ impl Reading {
             (0.0..=MOST_SECONDS).contains(&seconds),
             "`timeout` is in seconds, from 0 to {MOST_SECONDS}."
         );
-        Ok(Self { seconds, resume: false, offset: None, limit: None })
+        Ok(Self { seconds, resume: false, has_typed: false, offset: None, limit: None })
     }
 }
 
@@ -146,10 +149,11 @@ impl fmt::Display for Report {
 
 impl Session {
     pub fn report(&self, call: &Call, id: String, reading: Reading) -> Result<Report> {
-        let Reading { seconds, resume, offset, limit } = reading;
+        let Reading { seconds, resume, has_typed, offset, limit } = reading;
         let asked = Paging { offset: offset.unwrap_or(self.unread.load(Ordering::Relaxed)), limit };
-        let request =
-            json!({ "offset": asked.offset, "limit": asked.limit(), "seconds": seconds, "resume": resume });
+        let request = json!({
+            "offset": asked.offset, "limit": asked.limit(), "seconds": seconds, "resume": resume, "has_typed": has_typed,
+        });
         let timeout = self.engine.timeout + Duration::from_secs_f64(seconds);
         let read: Read = self.engine.rpc.request(call, "read", &request, timeout)?;
         self.has_ended.store(read.state == State::Ended, Ordering::Relaxed);

@@ -1,9 +1,14 @@
 //! `script`: the caller's JavaScript, inside the process.
 
+use std::collections::HashMap;
+
+use itertools::Itertools;
+use regate_image::Address;
 use regate_kit::{Call, Effect, Explain, Result, Tool, ensure};
+use regate_program::{AddressSpace, Program, spelled_address};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::Frida;
 use crate::messages::parse_json;
@@ -12,8 +17,6 @@ use crate::session::Session;
 
 pub const DEFAULT_NAME: &str = "script";
 const MOST_BYTES: u64 = 16 << 20;
-/// For the messages that it sends while it loads.
-const SETTLE_SECONDS: f64 = 0.1;
 
 pub fn tool() -> Tool<Frida> {
     let description = "Load Frida 17 JavaScript (`source`, or a workspace `file`) in place of the script `name`. Gives \
@@ -44,7 +47,7 @@ fn script(frida: &Frida, call: &Call, arguments: Arguments) -> Result<Report> {
     let (id, session) = frida.sessions.lease(call, &session)?;
     let name = name.as_deref().map(str::trim).filter(|name| !name.is_empty()).unwrap_or(DEFAULT_NAME);
     let value = session.run_script(call, name, source.as_deref())?;
-    Ok(session.report(call, id, Reading::within(Some(SETTLE_SECONDS))?)?.with(value, Vec::new()))
+    Ok(session.report(call, id, Reading::within(Some(0.0))?)?.with(value, Vec::new()))
 }
 
 impl Session {
@@ -56,9 +59,18 @@ impl Session {
             "The script holds a NUL byte. Save it as UTF-8."
         );
         let program = self.program()?;
-        let names = program.iter().flat_map(|program| program.notes().names());
-        let names = Map::from_iter(names.map(|(address, name)| (name.to_owned(), json!(address))));
+        let names = program.zip(source).map(|(program, source)| names(&program, source)).unwrap_or_default();
         let request = json!({ "name": name, "source": source, "names": names });
         Ok(self.engine.ask::<Option<String>>(call, "script", request)?.as_deref().map(parse_json))
     }
+}
+
+/// For `regate.at`: the notebook's names, and those of the file that stand in quotes in `source`.
+fn names(program: &Program, source: &str) -> HashMap<String, Address> {
+    let quoted = source.contains("regate").then(|| source.split(['"', '\'', '`']).unique());
+    let of_file = quoted.into_iter().flatten().filter_map(|name| {
+        let named = program.named(name).ok()?.into_iter().unique().exactly_one().ok();
+        Some((named.or_else(|| spelled_address(name))?, name))
+    });
+    of_file.chain(program.notes().names()).map(|(address, name)| (name.to_owned(), address)).collect()
 }

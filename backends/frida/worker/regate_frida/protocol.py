@@ -63,6 +63,7 @@ class Read(TypedDict):
     limit: int
     seconds: float
     resume: bool
+    has_typed: bool
 
 
 class Input(TypedDict):

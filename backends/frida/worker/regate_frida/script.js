@@ -1,11 +1,11 @@
-// Runs a caller's script, with `regate` in its scope. NAMES maps the notebook's names to addresses.
+// Runs a caller's script, with `regate` in its scope. NAMES maps the names of the notebook and the file to addresses.
 
 globalThis.regate = {
   at(place) {
     if (!findFile()) throw new Error("this process has not loaded the session's binary");
     if (Object.hasOwn(NAMES, place)) return toProcess(NAMES[place]);
     if (typeof place === "string" && !/^0x[0-9a-f]+$/i.test(place)) {
-      throw new Error(`the notebook has no name ${JSON.stringify(place)}`);
+      throw new Error(`there is no name ${JSON.stringify(place)} in the notebook, or in both the file and this script`);
     }
     return toProcess(place);
   },
@@ -19,6 +19,9 @@ function plain(_, value) {
   return typeof value === "bigint" ? value.toString() : value;
 }
 
+// The script may give the name another meaning.
+const defer = setImmediate;
+
 rpc.exports.evaluate = async (name, source) => {
   let value;
   try {
@@ -27,6 +30,8 @@ rpc.exports.evaluate = async (name, source) => {
     const frames = String(error?.stack).split("\n").filter((line) => line.includes(`(${name}.js:`));
     return { error: [String(error), ...frames].join("\n") };
   }
+  // What it put off with `setImmediate` runs first, and so its messages come before this answer.
+  await new Promise((resolve) => defer(resolve));
   try {
     return { value: JSON.stringify(value, plain) };
   } catch {

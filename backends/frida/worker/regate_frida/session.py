@@ -35,6 +35,8 @@ class Session:
         self.arriving: set[int] = set()
         self.ending = ""
         self.interruptions = 0
+        # The state that was seen last, and when the program was last known to do something.
+        self.last_state, self.last_stir = "", 0.0
 
     def start(self, request: Start) -> int:
         self.device, self.file = open_device(request["device"]), request["file"]
@@ -152,6 +154,7 @@ class Session:
         if self.scripts.pop(request["name"], None) is None and request["source"] is None:
             raise Refusal(f"There is no such script. Loaded: {', '.join(self.scripts) or 'none'}.")
         value = first.run(request)
+        self.last_stir = time.monotonic()
         if request["source"] is not None:
             self.scripts[request["name"]] = request
         for target in others:
@@ -179,12 +182,14 @@ class Session:
             self.is_paused = False
             if self.targets:
                 self.device.resume(self.pid)
-        last_run, interruptions = time.monotonic(), self.interruptions
-        deadline = last_run + request["seconds"]
+        started, interruptions = time.monotonic(), self.interruptions
+        if request["resume"] or request["has_typed"]:
+            self.last_stir = started
+        deadline = started + request["seconds"]
         while (now := time.monotonic()) < deadline and interruptions == self.interruptions:
-            if self._state() == "running":
-                last_run = now
-            is_settled = now - max(last_run, self.messages.last_arrival) > SETTLE_SECONDS
+            if (state := self._state()) == "running" or state != self.last_state:
+                self.last_state, self.last_stir = state, now
+            is_settled = now - max(self.last_stir, self.messages.last_arrival) > SETTLE_SECONDS
             if is_settled or self.messages.total >= request["offset"] + request["limit"]:
                 break
             time.sleep(POLL_SECONDS)
