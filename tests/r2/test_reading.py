@@ -1,6 +1,7 @@
 """The reading tools, against the compiler's symbols and binutils."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -85,6 +86,22 @@ def test_a_stripped_optimised_function_is_whole_and_no_more(gateway, add):
     assert "small %d" in code and "likely" not in code and "(0x0, 0x0" not in code
 
 
+def test_pdc_remarks_on_strings_but_on_no_value_that_it_guessed(gateway, add):
+    binary, _ = add(flags=["-O1"])
+    code = gateway.text("r2__decompile", binary=binary, at=["main", "mix", "announce"])
+    assert '"decoding finished"' in code
+    assert not re.search(r"//.*(\]=|\(0x)|= rip", code)
+
+
+def test_nameless_functions_read_as_on_the_native_engine(gateway, add):
+    binary, symbols = add(strip=True)
+    name = f"sub_{symbols['decode']:x}"
+    for backend in ("native", "r2"):
+        assert addresses(gateway.items(f"{backend}__functions", binary=binary, filter=name)) == [
+            symbols["decode"]
+        ]
+
+
 def test_a_question_does_not_depend_on_earlier_ones(gateway, add):
     binary, _ = add()
     first = gateway.text("r2__decompile", binary=binary, at="decode")
@@ -136,6 +153,22 @@ def test_search(gateway, add):
     assert gadget["text"] == "pop rbp; ret"
     assert gateway.items("r2__hexdump", binary=binary, at=gadget["address"], length=2)[0]["hex"] == "5dc3"
     assert search("all_gadgets", "jmp rax$") and not search("gadgets", "jmp rax$")
+
+
+def test_gadgets_are_found_across_the_slices_that_processes_share(gateway):
+    code = bytearray(b"\x06" * 0x19000)
+    code[0] = 0xC3
+    # pop rax, rcx or rdx; pop rdi; ret
+    places = {"rax": 0x7FFE, "rcx": 0xFFFF, "rdx": 0x18000}
+    for number, offset in enumerate(places.values()):
+        code[offset : offset + 3] = [0x58 + number, 0x5F, 0xC3]
+    (gateway.workspace / "sparse").write_bytes(code)
+    gateway.text("native__load", binary="sparse", arch="x86-64", base="0x400000")
+    found = gateway.items("r2__search", binary="sparse", kind="gadgets", pattern="pop rdi; ret$")
+    expected = {"pop rdi; ret": 0x407FFF} | {
+        f"pop {name}; pop rdi; ret": 0x400000 + at for name, at in places.items()
+    }
+    assert {row["text"]: int(row["address"], 16) for row in found} == expected
 
 
 def test_info_agrees_with_readelf(gateway, add):

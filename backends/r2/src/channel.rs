@@ -54,7 +54,12 @@ pub struct Channel<'a> {
 impl Channel<'_> {
     /// Waits until a new process has opened its file.
     pub fn greet(&mut self) -> Result<()> {
-        self.exchange("'").map(drop)
+        // Its line editor makes ten system calls for each byte. Without that it prints a prompt, which only
+        // a version that takes our format keeps out of the answers.
+        if !self.exchange("'e scr.prompt.format\n'")?.replace('\0', "").is_empty() {
+            self.exchange("'e scr.fgets=true\n'")?;
+        }
+        Ok(())
     }
 
     /// One answer for each command.

@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 use regate_kit::{Call, Result};
 use regate_program::BinaryId;
 
+use crate::gadgets::Gadget;
 use crate::space::Layout;
 use crate::survey::{Level, Survey};
 use crate::tools::search::Hit;
@@ -44,7 +45,7 @@ pub struct Findings {
     pub level: Mutex<Option<Level>>,
     pub survey: Kept<(u64, Level), Survey>,
     pub layout: Kept<u64, Layout>,
-    pub gadgets: Kept<(u64, bool), Vec<Hit>>,
+    pub gadgets: Kept<(u64, bool), Vec<Gadget>>,
     pub search: Kept<(u64, String), Vec<Hit>>,
 }
 

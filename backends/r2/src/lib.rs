@@ -9,6 +9,7 @@ mod channel;
 mod define;
 mod facts;
 mod findings;
+mod gadgets;
 mod install;
 mod load;
 mod pdc;

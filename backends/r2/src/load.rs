@@ -14,10 +14,12 @@ use crate::channel::{Channel, Script};
 use crate::subject::Subject;
 use crate::words;
 
-const SETTINGS: [&str; 8] = [
+const SETTINGS: [&str; 9] = [
     "scr.color=0",
     "scr.interactive=false",
     "scr.prompt=false",
+    // An escape sequence, which no answer keeps.
+    "scr.prompt.format=\x1b[m",
     "scr.utf8=false",
     "cfg.fortunes=false",
     // Writes go to memory.
@@ -47,6 +49,7 @@ fn reads_tables(subject: &Subject, depth: Depth) -> bool {
 /// Gives radare2 a private copy of the patched file under a fixed name, and returns its arguments.
 pub fn arguments(subject: &Subject, depth: Depth, folder: &Folder) -> Result<Vec<String>> {
     let path = match subject.native().map(Program::image) {
+        Some(_) if depth == Depth::Memory => "malloc://1".into(),
         Some(image) => folder.give("binary", &image.file()[image.file_range()])?,
         None => folder.give("binary", &subject.binary.patched_bytes())?,
     };

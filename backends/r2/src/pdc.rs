@@ -5,13 +5,11 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use regate_image::Address;
 use regate_kit::{Result, text};
+use regate_program::listing::describe_target;
 
 use crate::channel::Script;
 use crate::define::{Block, Variables};
 use crate::session::Session;
-
-/// Guesses, and the headers' names for small offsets in a program that starts at 0.
-const EMPTY_REMARKS: [&str; 6] = ["likely", "unlikely", "orphan", "elf_header", "elf_phdr", "elf_shdr"];
 
 impl Session<'_> {
     /// pdc's text, with the declarations and the blocks that it leaves out.
@@ -25,7 +23,7 @@ impl Session<'_> {
             let Ok(address) = address.parse::<Address>() else { continue };
             shown.insert(address);
             let line = self.mend_call(address, line.trim_start().strip_prefix("| ").unwrap_or(line));
-            lines.push(without_noise(&line));
+            lines.push(self.mend_remarks(address, &line, variables));
         }
         lines.retain(|line| !line.starts_with("// callconv:") && line.trim() != "// chop");
         let closing = lines.pop_if(|line| line.trim() == "}");
@@ -51,6 +49,40 @@ impl Session<'_> {
         Ok(lines.into_iter().chain(closing).join("\n"))
     }
 
+    /// pdc emulates the blocks as they come, from zeroed registers, and remarks on the values that it sees.
+    /// Only what holds in every run stays, and the native engine adds the strings.
+    fn mend_remarks(&self, address: Address, line: &str, variables: &Variables) -> String {
+        let mut parts = line.split(" // ");
+        let mut code = parts.next().unwrap_or_default().trim_end().to_owned();
+        let statement = code.trim_start();
+        if statement.starts_with("case ") || statement.starts_with("switch ") {
+            return line.trim_end().into();
+        }
+        let Some(program) = self.subject.native() else {
+            let is_kept = |remark: &&str| !is_guess(remark.trim());
+            return [&*code].into_iter().chain(parts.filter(is_kept)).join(" // ").trim_end().into();
+        };
+        let is_true = |remark: &&str| {
+            self.state.words.is_stand_in(remark) || variables.all().any(|variable| variable.name == *remark)
+        };
+        let mut remarks = Vec::from_iter(parts.map(str::trim).filter(is_true).map(String::from));
+        // Labels, jumps and braces stand at an instruction's address too.
+        let uses_data = statement.contains(" = ") || statement.starts_with("push");
+        let references = program.analysis().references_from(address..address + 1);
+        for reference in references.iter().filter(|_| uses_data) {
+            // `rip + 0x1c` hides the address, and `rip + str.name` is wrong.
+            if let Some((left, right)) = code.split_once(" = rip ") {
+                let name =
+                    right.strip_prefix("+ ").filter(|name| !name.starts_with(|c: char| c.is_ascii_digit()));
+                code = format!("{left} = {}", name.map_or_else(|| reference.to.to_string(), String::from));
+            }
+            let shown = self.state.words.restore(&code);
+            let target = describe_target(program, reference.to).filter(|target| !shown.contains(target));
+            remarks.splice(..0, target);
+        }
+        [code].into_iter().chain(remarks).join(" // ")
+    }
+
     /// pdc prints a call of a function that radare2 has not analysed as `sym.old_name)`.
     fn mend_call(&mut self, address: Address, line: &str) -> String {
         let code = line.split_once(" //").map_or(line, |(code, _)| code).trim();
@@ -70,15 +102,9 @@ impl Session<'_> {
     }
 }
 
-/// pdc emulates with every register and variable zero, and remarks on what it sees.
-fn without_noise(line: &str) -> String {
-    let is_noise = |remark: &str| {
-        let arguments = remark.strip_suffix(')').and_then(|call| call.split_once('('));
-        EMPTY_REMARKS.contains(&remark)
-            || (remark.starts_with("[0x") && remark.ends_with("]=0"))
-            || arguments.is_some_and(|(_, values)| values.split(", ").all(|value| value == "0x0"))
-    };
-    let mut parts = line.split(" // ");
-    let code = parts.next().unwrap_or_default();
-    [code].into_iter().chain(parts.filter(|remark| !is_noise(remark.trim()))).join(" // ").trim_end().into()
+/// A branch's odds, a value in memory, or a call with the values of its arguments.
+fn is_guess(remark: &str) -> bool {
+    ["likely", "unlikely", "orphan"].contains(&remark)
+        || (remark.starts_with("[0x") && remark.ends_with("]=0"))
+        || (remark.ends_with(')') && remark.contains("(0x"))
 }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use itertools::Itertools;
 use regate_image::{Address, SymbolKind};
 use regate_kit::{Call, Result};
 use regate_notebook::{Entry, Kind};
@@ -104,8 +103,11 @@ impl Radare {
         self.findings.of(subject.binary.id()).survey.get(call, key, || {
             self.job(call, subject, Depth::Tables, |session| {
                 session.analyse(level)?;
-                let functions: Vec<Function> = session.channel.json("aflj")?;
-                let functions = functions.into_iter().sorted_by_key(|function| function.addr).collect();
+                let mut functions: Vec<Function> = session.channel.json("aflj")?;
+                functions.sort_by_key(|function| function.addr);
+                for function in functions.iter_mut().filter(|function| function.name.starts_with("fcn.")) {
+                    function.name = format!("sub_{:x}", function.addr);
+                }
                 Ok(Survey { level, functions, references: session.channel.json("axlj")? })
             })
         })

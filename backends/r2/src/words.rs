@@ -68,6 +68,10 @@ impl Words {
         word
     }
 
+    pub fn is_stand_in(&self, word: &str) -> bool {
+        self.meanings.contains_key(word)
+    }
+
     pub fn restore(&self, answer: &str) -> String {
         if self.meanings.is_empty() {
             return answer.into();

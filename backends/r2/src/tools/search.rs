@@ -3,14 +3,14 @@
 use std::fmt;
 
 use itertools::Itertools;
-use regate_image::{Address, Arch};
+use regate_image::Address;
 use regate_kit::{Call, Effect, Filter, Page, Paging, Result, Tool, anyhow, ensure, hex_text, text};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Radare;
+use crate::gadgets::Gadget;
 use crate::load::Depth;
-use crate::subject::Subject;
 
 const MOST_HITS: usize = 100_000;
 const LONGEST_PATTERN: usize = 1024;
@@ -44,7 +44,7 @@ struct Arguments {
     paging: Paging,
 }
 
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Hit {
     #[serde(alias = "addr")]
     address: Address,
@@ -75,9 +75,11 @@ fn search(radare: &Radare, call: &Call, arguments: Arguments) -> Result<Page<Hit
         let filter = Filter::new(&tidy_assembly(pattern)).map_err(|error| anyhow!(error))?;
         let all = *kind == Kind::AllGadgets;
         let gadgets =
-            findings.gadgets.get(call, (fingerprint, all), || gadgets(radare, call, &subject, all))?;
+            findings.gadgets.get(call, (fingerprint, all), || radare.gadgets(call, &subject, all))?;
         let chosen = Vec::from_iter(gadgets.iter().filter(|gadget| filter.matches(&gadget.text)));
-        return Ok(Page::of(chosen, *paging, call.budget(), Hit::clone).noting(subject.caveats()));
+        let hit =
+            |Gadget { address, text }: &Gadget| Hit { address: *address, text: text.clone(), label: None };
+        return Ok(Page::of(chosen, *paging, call.budget(), hit).noting(subject.caveats()));
     }
     ensure!(!pattern.is_empty(), "Missing argument `pattern`.");
     let command = command(*kind, pattern)?;
@@ -133,43 +135,4 @@ fn command(kind: Kind, pattern: &str) -> Result<String> {
         "A pattern has at most {LONGEST_PATTERN} bytes. native__search takes more."
     );
     Ok(format!("/xj {}:{}", hex::encode(values), hex::encode(masks)))
-}
-
-#[derive(Deserialize)]
-struct Gadget {
-    opcodes: Vec<Step>,
-}
-
-#[derive(Deserialize)]
-struct Step {
-    addr: Address,
-    opcode: String,
-}
-
-/// Each distinct gadget at its first address, the shortest first.
-fn gadgets(radare: &Radare, call: &Call, subject: &Subject, all: bool) -> Result<Vec<Hit>> {
-    let longest: Vec<Gadget> = radare.job(call, subject, Depth::Memory, |session| {
-        session.channel.ask("e search.in=io.maps.x")?;
-        let is_old = session.channel.ask("e gadget.len")?.trim().is_empty();
-        session.channel.json(match (is_old, all) {
-            (true, _) => "/Rj",
-            (false, true) => "/gj",
-            (false, false) => "/gRj",
-        })
-    })?;
-    // Where an instruction follows a branch and still runs, the last one is no gadget by itself.
-    let delayed = subject
-        .native()
-        .is_some_and(|program| matches!(program.image().target.arch, Arch::Mips | Arch::Mips64));
-    // radare2 lists no gadget that is the end of a longer one.
-    let ends = longest.iter().flat_map(|Gadget { opcodes }| {
-        (0..opcodes.len().saturating_sub(delayed.into())).map(|start| Hit {
-            address: opcodes[start].addr,
-            text: opcodes[start..].iter().map(|step| &step.opcode).join("; "),
-            label: None,
-        })
-    });
-    let mut gadgets = Vec::from_iter(ends);
-    gadgets.sort_by_key(|gadget| (gadget.text.matches(';').count(), gadget.address));
-    Ok(gadgets.into_iter().unique_by(|gadget| gadget.text.clone()).collect())
 }
