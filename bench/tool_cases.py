@@ -12,6 +12,15 @@ from harness.ghidra_server import PASSWORD, USER, ghidra_server
 
 RULE = 'rule a { strings: $a = "password" nocase condition: $a }'
 GUESS = "0123456789"
+GHIDRA_ANALYSED = "import functions strings symbols types function xrefs blocks callgraph script adopt export"
+# On the large file these may take hours, or be refused for its size. Each is cancelled after these seconds.
+LIMITS = {
+    **dict.fromkeys(["native__search, code", "r2__functions", "r2__analyze", "r2__search, gadgets"], 5),
+    **{f"ghidra__{tool}": 5 for tool in GHIDRA_ANALYSED.split()},
+    **{f"angr__{tool}": 10 for tool in ("functions", "decompile", "values", "dependencies", "script")},
+    # It loads the file.
+    "angr__cfg": 45,
+}
 
 
 @dataclass(frozen=True)
@@ -65,8 +74,6 @@ def native(stage: Stage) -> Cases:
         "instruction": "xor .*0x5a",
     }.items():
         yield f"native__search, {kind}", {"kind": kind, "pattern": pattern}
-    if stage.size == "small":
-        yield "native__search, code", {"kind": "code", "pattern": "getenv"}
     yield "native__yara", {"rules": RULE}
     (workspace / "other").write_bytes((workspace / stage.binary).read_bytes() + b"\0")
     yield "native__diff", {"old": "other"}
@@ -79,11 +86,10 @@ def native(stage: Stage) -> Cases:
     yield "native__patch", {"at": at, "op": "nop", "dry_run": True}
     yield "native__export", {"format": "report", "overwrite": True}
     yield "native__upload", {"path": "uploaded", "base64": "AAAA" * 16384, "overwrite": True}
+    yield "native__search, code", {"kind": "code", "pattern": "getenv"}
 
 
 def r2(stage: Stage) -> Cases:
-    if stage.size == "large":
-        return
     yield from alike("r2", "info functions")
     yield from alike("r2", "disassemble decompile hexdump xrefs", at=stage.at)
     yield "r2__search", {"kind": "text", "pattern": "password"}
@@ -96,9 +102,8 @@ def r2(stage: Stage) -> Cases:
 
 
 def ghidra(stage: Stage) -> Cases:
-    if stage.size == "large":
-        return
-    yield "ghidra__import", {"wait": True}
+    if stage.size != "large":
+        yield "ghidra__import", {"wait": True}
     yield from alike("ghidra", "functions strings symbols types programs")
     yield from alike(
         "ghidra", "decompile disassemble pcode function xrefs blocks callgraph read", at=stage.at
@@ -108,18 +113,23 @@ def ghidra(stage: Stage) -> Cases:
     yield "ghidra__script", {"code": "println(currentProgram.getName());"}
     yield "ghidra__adopt", {"dry_run": True}
     yield "ghidra__export", {"overwrite": True}
-    if stage.size == "small":
-        yield "ghidra__api", {"query": "FunctionManager"}
-        with ghidra_server(GHIDRA, ghidra_java(stage.gateway), stage.gateway.folder / "server") as url:
-            yield "ghidra__server", {"action": "list", "url": url, "user": USER, "password": PASSWORD}
+    yield "ghidra__api", {"query": "FunctionManager"}
+    with ghidra_server(GHIDRA, ghidra_java(stage.gateway), stage.gateway.folder / "server") as url:
+        yield "ghidra__server", {"action": "list", "url": url, "user": USER, "password": PASSWORD}
+    if stage.size == "large":
+        # Last, because the analysis goes on after the call is cancelled.
+        yield "ghidra__import", {"wait": True}
+        stage.gateway.kill_backend("ghidra")
 
 
 def angr(stage: Stage) -> Cases:
-    if stage.size != "large":
-        yield "angr__functions", {}
-        yield from alike("angr", "cfg decompile values", at=stage.at)
-        yield "angr__dependencies", {"at": stage.call}
-        yield "angr__script", {"code": "project.arch.name"}
+    yield "angr__functions", {}
+    yield from alike("angr", "cfg decompile values", at=stage.at)
+    yield "angr__dependencies", {"at": stage.call}
+    yield "angr__script", {"code": "project.arch.name"}
+    if stage.size == "large":
+        # It may still be loading the file.
+        stage.gateway.kill_backend("angr")
     yield "angr__solve", {"binary": stage.program, "stdout_contains": "granted"}
 
 

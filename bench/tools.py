@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import re
+import signal
 import statistics
 import subprocess
 import sys
@@ -11,10 +13,10 @@ from functools import partial
 from pathlib import Path
 
 from measure import LARGE_LIBRARY, WITH_RADARE2, seconds, table
-from tool_cases import BACKENDS, PEERS, RULE, Stage
+from tool_cases import BACKENDS, LIMITS, PEERS, RULE, Stage
 
 from harness import Gateway
-from harness.client import Json
+from harness.client import Json, text_of
 from harness.gateway import executable
 from programs.build import build
 
@@ -31,12 +33,34 @@ SLOW_SECONDS = 0.1
 SCRIPT_PAUSE_SECONDS = 0.02
 RUN_SCRIPTS = ("gateway__execute", "gateway__run_skill")
 PEER_SECONDS = 3
-# By case.
-Times = dict[str, list[float]]
+# By case: its times, or why it has none.
+Times = dict[str, list[float] | str]
+
+
+class NoAnswerError(Exception):
+    """Its text fills the case's cell."""
 
 
 def over_http(gateway: Gateway, tool: str, arguments: Json) -> None:
     gateway.text(tool, **arguments)
+
+
+def within(limit: int, gateway: Gateway, tool: str, arguments: Json) -> None:
+    """Over HTTP. At the limit the client drops its connection, which cancels the call."""
+
+    def give_up(*_: object) -> None:
+        raise NoAnswerError(f"over {limit} s")
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(limit)
+    start = time.perf_counter()
+    try:
+        result = gateway.call(tool, **arguments)
+    finally:
+        signal.alarm(0)
+    if result.get("isError"):
+        assert re.search(r"\d [MG]B", text_of(result)), f"not for the file's size: {text_of(result)}"
+        raise NoAnswerError(f"refused in {milliseconds(time.perf_counter() - start)}")
 
 
 def from_command_line(gateway: Gateway, tool: str, arguments: Json) -> None:
@@ -48,8 +72,8 @@ def in_code_mode(gateway: Gateway, tool: str, arguments: Json) -> None:
     gateway.text("gateway__execute", code=f"await tools.{tool}(args); return 0", args=arguments)
 
 
-def time_case(gateway: Gateway, tool: str, prepare: Callable[[], Json]) -> list[float]:
-    """The first call, and then each way."""
+def time_case(gateway: Gateway, tool: str, prepare: Callable[[], Json], limit: int | None) -> list[float]:
+    """The first call, which has `limit` seconds, and then each way."""
 
     def once(way: Callable[[Gateway, str, Json], None]) -> float:
         arguments = prepare()
@@ -57,7 +81,7 @@ def time_case(gateway: Gateway, tool: str, prepare: Callable[[], Json]) -> list[
             time.sleep(SCRIPT_PAUSE_SECONDS)
         return seconds(partial(way, gateway, tool, arguments))
 
-    first, second = once(over_http), once(over_http)
+    first, second = once(partial(within, limit) if limit else over_http), once(over_http)
     if second > SLOW_SECONDS:
         return [first, second, once(from_command_line), once(in_code_mode)]
     ways = (over_http, from_command_line, in_code_mode)
@@ -107,8 +131,11 @@ def measure(
                 tool = title.split(",")[0]
                 needs_binary = "binary" in tools[tool]["inputSchema"].get("required", [])
                 prepare = partial(arguments_of, given, stage.binary, needs_binary)
+                limit = LIMITS.get(title) if size == "large" else None
                 try:
-                    times[title] = time_case(gateway, tool, prepare)
+                    times[title] = time_case(gateway, tool, prepare, limit)
+                except NoAnswerError as why:
+                    times[title] = str(why)
                 except (AssertionError, subprocess.CalledProcessError) as failure:
                     failures.append(f"{title}, {size}: {failure}")
         peers = {title: time_peer(command, **variables) for title, command in PEERS.items() if title in times}
@@ -126,6 +153,10 @@ def milliseconds(*times: float | None) -> str:
     return " / ".join(map(shown, times))
 
 
+def cell(times: list[float] | str) -> str:
+    return times if isinstance(times, str) else milliseconds(*times)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
@@ -139,7 +170,7 @@ def main() -> None:
 
     print("Milliseconds: first call / then over HTTP / from the command line / in code mode\n")
     rows = (
-        [f"`{title}`", *(milliseconds(*times.get(title, [])) for times, _, _ in results)] for title in titles
+        [f"`{title}`", *(cell(times.get(title, "failed")) for times, _, _ in results)] for title in titles
     )
     table(["tool", *heading], rows)
     print("Milliseconds: `regate call`, for one page of a known file / the peer, which starts anew\n")
@@ -148,7 +179,7 @@ def main() -> None:
             f"`{title}`",
             "`" + PEERS[title].replace("|", r"\|") + "`",
             *(
-                milliseconds(times[title][2], peers[title]) if title in peers else ""
+                milliseconds(own[2], peers[title]) if isinstance(own := times.get(title), list) else ""
                 for times, peers, _ in results
             ),
         ]
