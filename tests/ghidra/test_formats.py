@@ -29,7 +29,7 @@ def m68k(lab):
 def test_every_tool_works_on_a_processor_that_only_ghidra_knows(m68k):
     assert "Cannot load" in m68k.error("native__functions")
     assert sorted(m68k.names()) == [0x8000, 0x800C]
-    assert "FUN_0000800c(0x15)" in m68k.text("decompile", at="0x8000")
+    assert "sub_800c(0x15)" in m68k.text("decompile", at="0x8000")
     assert m68k.items("function", at="FUN_0000800c")[0]["callers"][0]["address"] == "0x8000"
     assert m68k.items("disassemble", at=0x8014, count=1)[0]["text"].startswith("add.l")
     assert "INT_ADD" in m68k.text("pcode", at="800ch")
@@ -65,6 +65,14 @@ def test_raw_code_is_loaded_as_the_notebook_says(lab):
     assert raw.names() == {0x8000000: "add_five"}
 
 
+def test_a_search_finds_what_lies_across_a_megabyte(lab):
+    raw = File(lab, b"\xc3".ljust((1 << 20) - 3, b"\0") + b"needle" + bytes(99) + b"needle")
+    raw.text("native__load", arch="x86-64", base="0x100000")
+    hits = [int(hit["address"], 16) for hit in raw.items("search", kind="text", pattern="needle")]
+    raw.delete()
+    assert hits == [0x200000 - 3, 0x200000 + 102]
+
+
 def test_an_object_file_has_the_addresses_of_the_native_engine(lab):
     sample = Sample(lab, flags=("-O1", "-c"))
     native = {int(row["address"], 16): row["name"] for row in sample.items("native__functions")}
@@ -87,4 +95,5 @@ def test_a_rebased_program_still_takes_the_addresses_of_the_file(lab):
     sample.edit({"op": "rename", "at": sample.at("price"), "name": "cost"})
     moved = f"FUN_{sample.symbols['total'] + 0x100000:08x}"
     code = sample.text("decompile", at=moved)
-    assert "0x100000 higher" in code and f"// {sample.at('total')} {moved}" in code and "cost(" in code
+    assert "0x100000 higher" in code and "cost(" in code
+    assert f"// {sample.at('total')} sub_{sample.symbols['total']:x}" in code

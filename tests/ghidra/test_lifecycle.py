@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ghidra.lab import RUNNING, Sample, jvm, processes
+from ghidra.lab import RUNNING, File, Sample, jvm, processes
 from harness import wait_until
 
 RENAME = 'getFunctionAt(currentAddress).setName("by_script", SourceType.USER_DEFINED);'
@@ -136,6 +136,27 @@ def test_a_restart_analyses_nothing_again_and_the_limits_hold(lab, edited):
     finally:
         lab.config.write_text(usual)
         lab.restart()
+
+
+def test_a_killed_compiler_is_not_blamed_on_ghidras_version(install, start_gateway):
+    gateway = start_gateway()
+    with ThreadPoolExecutor() as pool:
+        call = pool.submit(gateway.error, "ghidra__api", query="Function")
+        wait_until(lambda: processes(gateway, "javac"))[0].kill()
+    assert "javac died" in call.result() and "next call" in call.result()
+
+
+def test_a_huge_program_is_analysed_only_when_asked(lab):
+    # Each calls the next: mov rax, 0 for 60 KB; call; ret
+    function = (b"\x48\xb8" + bytes(8)) * 6000 + bytes.fromhex("e801000000c3")
+    huge = File(lab, function * 440 + b"\xb8\x2a\0\0\0\xc3")
+    huge.text("native__load", arch="x86-64", base="0x10000000")
+    last = 0x10000000 + 440 * len(function)
+    assert "up to 24.0 MB of code" in huge.error("functions")
+    code = huge.text("decompile", at=hex(last))
+    assert "return 0x2a" in code and "Only ghidra__import" in code and huge.state() is None
+    assert huge.json("import")["state"] == "analyzing"
+    huge.delete()
 
 
 def test_a_missing_ghidra_is_explained(start_gateway, tmp_path):

@@ -36,7 +36,7 @@ EDITS = {
             {"op": "types", "text": ORDER},
             {"op": "prototype", "at": "total", "text": "uint32_t f(struct order *o)"},
         ],
-        ["uint32_t FUN_", "o->count", "o = o->next"],
+        ["uint32_t sub_", "o->count", "o = o->next"],
     ),
     "data": ([{"op": "data", "at": "sold", "type": "short[2]", "name": "halves"}], ["halves"]),
     "variables": (

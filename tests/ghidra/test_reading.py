@@ -40,6 +40,20 @@ def test_the_first_decompilation_does_not_wait_for_analysis(lab):
     assert sample.code("admit") == early.split("\n", 1)[1]
 
 
+def test_nameless_things_read_as_on_the_native_engine_and_strings_stay(lab):
+    sample = Sample(lab, strip=True)
+    sample.path.write_bytes(sample.path.read_bytes().replace(b"open sesame", b"FUN_001234 "))
+    price, total, sold = (sample.symbols[name] for name in ("price", "total", "sold"))
+    sample.analysed()
+    for tool in ("native__decompile", "decompile", "disassemble"):
+        answer = sample.text(tool, at=[hex(price), f"FUN_{total:08x}"])
+        assert f"sub_{price:x}" in answer and f"data_{sold:x}" in answer
+        assert not re.search("FUN_|DAT_|LAB_", answer)
+    assert sample.names()[price] == f"sub_{price:x}"
+    assert sample.items("xrefs", at=f"sub_{price:x}")[0]["from_label"].startswith(f"sub_{total:x}+")
+    assert '"FUN_001234 "' in sample.code("admit")
+
+
 def test_position_independent_x86_finds_its_strings_before_analysis(lab):
     sample = Sample(lab, "x86", strip=True)
     early = sample.code("admit")

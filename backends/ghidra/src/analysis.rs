@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use regate_kit::workers::Worker;
-use regate_kit::{Call, Result, anyhow, bail};
+use regate_kit::{Call, Result, anyhow, bail, text};
 use serde_json::json;
 use tokio::sync::watch;
 
@@ -18,6 +18,8 @@ use crate::{Ghidra, seed};
 /// After the time limit, for an analyzer to notice it and for the program to be saved.
 const GRACE: Duration = Duration::from_secs(120);
 const REPORT_INTERVAL: Duration = Duration::from_secs(1);
+/// Ghidra takes about a minute for each MB, so more would outlast the default time limit.
+const MOST_CODE_UNASKED: u64 = 24 << 20;
 const QUEUED: &str = "waiting for other analyses";
 
 pub struct Job {
@@ -39,7 +41,7 @@ pub struct Failure {
 impl Job {
     /// Such as `12 s, at "Decompiler Switch Analysis"`.
     pub fn progress(&self) -> String {
-        let activity = regate_kit::text::literal(self.activity.lock().trim(), 60);
+        let activity = text::literal(self.activity.lock().trim(), 60);
         format!("{} s, at {activity}", self.started.elapsed().as_secs())
     }
 
@@ -66,6 +68,30 @@ impl Job {
 }
 
 impl Ghidra {
+    /// Whether `subject` is too large to be analysed unasked, and nobody has asked.
+    pub fn is_held_back(&self, subject: &Subject) -> bool {
+        let key = &subject.key;
+        // In the order in which a program passes through them.
+        !self.jvm.running().iter().any(|(_, jvm)| jvm.jobs.lock().contains_key(key))
+            && !self.failures.lock().contains_key(key)
+            && matches!(self.store.get(key), Ok(None))
+            && subject.code_bytes() > MOST_CODE_UNASKED
+    }
+
+    pub fn ensure_analysable(&self, subject: &Subject) -> Result<()> {
+        if self.is_held_back(subject) {
+            bail!(
+                "This needs Ghidra's analysis, which starts by itself for up to {} of code. This file has {}, at \
+                 about a minute each MB. Use the native__ tools, or Ghidra's decompile, disassemble and read. To \
+                 analyse it, raise analysis_timeout_seconds and memory_mb under [backends.ghidra], and call \
+                 ghidra__import.",
+                text::size(MOST_CODE_UNASKED),
+                text::size(subject.code_bytes())
+            );
+        }
+        Ok(())
+    }
+
     /// The job that analyses `subject`, started if need be. `None` if the program is stored by now.
     pub fn analyse(&self, call: &Call, jvm: &Jvm, subject: &Subject) -> Result<Option<Arc<Job>>> {
         let mut jobs = jvm.jobs.lock();

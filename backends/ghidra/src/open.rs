@@ -40,6 +40,9 @@ impl Ghidra {
         need: Need,
         work: impl FnOnce(&View) -> Result<T>,
     ) -> Result<T> {
+        if need == Need::Analysis {
+            self.ensure_analysable(&subject)?;
+        }
         let (jvm, subject) = (self.jvm(call)?, &subject);
         let slot = jvm.sessions.slot(call, &jvm, &subject.key);
         let (guard, stored) = loop {
@@ -61,7 +64,7 @@ impl Ghidra {
         let session = guard.as_ref().context("a refreshed slot has a session")?;
         let view = View { ghidra: self, call, jvm: &jvm, subject, session, stored: stored.as_ref() };
         let result = work(&view);
-        if stored.is_none() {
+        if stored.is_none() && !self.is_held_back(subject) {
             // Only now, so that the first answer has the processors to itself.
             let _ = self.analyse(call, &jvm, subject);
         }
@@ -76,7 +79,9 @@ impl Ghidra {
         binary: &str,
         work: impl FnOnce(&View) -> (Result<T>, Option<Stored>),
     ) -> Result<T> {
-        let (jvm, subject) = (self.jvm(call)?, &Subject::find(self, binary)?);
+        let subject = &Subject::find(self, binary)?;
+        self.ensure_analysable(subject)?;
+        let jvm = self.jvm(call)?;
         let slot = jvm.sessions.slot(call, &jvm, &subject.key);
         loop {
             self.await_stored(call, &jvm, subject, Need::Analysis)?;

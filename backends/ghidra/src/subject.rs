@@ -47,6 +47,15 @@ impl Subject {
         self.native.as_ref().filter(reads_code).filter(|_| self.choice.language.is_none())
     }
 
+    /// Zero if the native engine cannot tell.
+    pub fn code_bytes(&self) -> u64 {
+        self.guide()
+            .iter()
+            .flat_map(|program| program.analysis().functions())
+            .map(|function| function.size)
+            .sum()
+    }
+
     /// The base that a program's own may differ from. An ELF's program remembers it.
     pub fn own_base(&self) -> Option<Address> {
         let image = self.native.as_ref()?.image();

@@ -95,6 +95,11 @@ impl View<'_> {
             ),
             None => Some(match self.ghidra.failures.lock().get(&subject.key).cloned() {
                 Some(failure) => format!("this rests on the native engine's functions. {}", failure.cause),
+                None if self.ghidra.is_held_back(subject) => {
+                    "this rests on the native engine's functions. Only ghidra__import starts the analysis of so \
+                     large a program."
+                        .into()
+                }
                 None => format!(
                     "Ghidra's analysis is still running{}. This rests on the native engine's functions, and may \
                      improve afterwards.",
@@ -104,7 +109,7 @@ impl View<'_> {
         };
         let slide = session.layout.slide;
         let slid = (slide.0 != 0).then(|| {
-            format!("Ghidra has this program {slide} higher than the file, so its default names and the numbers in code are that much higher than addresses here.")
+            format!("Ghidra has this program {slide} higher than the file, so the numbers in code are that much higher than addresses here.")
         });
         let estranged = subject.estranged.then(|| {
             "Ghidra has this file at other addresses than the other engines, so the notebook is not applied.".to_owned()

@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use regate_kit::workers::Process;
-use regate_kit::{Call, Confinement, Explain, Needs, Result, ensure, text};
+use regate_kit::{Call, Confinement, Explain, Needs, Result, bail, text};
 use regate_program::BinaryId;
 
 use crate::install::Install;
 
 const TIMEOUT: Duration = Duration::from_secs(300);
+/// javac's exit code.
+const FOUND_ERRORS: i32 = 1;
 
 macro_rules! sources {
     ($($class:ident)*) => {
@@ -21,7 +23,8 @@ macro_rules! sources {
 const SOURCES: &[(&str, &str)] = sources!(
     Addresses Analysis Api ApiSource Briefing Bytes Channel Code Convention Decompilation Decompilers Edits
     Emulation Fields Importer Imports Library Listings Log Machine Names Overlay Programs References Refusal
-    Request Script Seeds Server Session SharedFile Signatures Storage TypeListing Types Variables Worker
+    Request Script Seeds Server Session SharedFile Signatures Spelling Storage TypeListing Types Variables
+    Worker
 );
 
 /// The worker as a Ghidra module, compiled once for each version of it and of Ghidra.
@@ -42,15 +45,22 @@ pub fn compiled(call: &Call, install: &Install, confinement: &Confinement, cache
     javac.args(["--release", "21", "-proc:none", "-nowarn", "-encoding", "UTF-8", "-d", "module/bin/main"]);
     javac.arg("-cp").arg(std::env::join_paths(install.jars())?);
     javac.args(SOURCES.iter().map(|(name, _)| name));
-    let (process, _pipes) = Process::spawn(call, "javac", &javac)?;
-    let _ = call.block_on(async { tokio::time::timeout(TIMEOUT, process.ended()).await })?;
+    let (mut process, _pipes) = Process::spawn(call, "javac", &javac)?;
+    process.next_step = "The next call starts it again.";
+    process.exchange(call, TIMEOUT, async {
+        process.ended().await;
+        Ok(())
+    })?;
+    match process.exit_code() {
+        Some(0) => {}
+        Some(FOUND_ERRORS) => bail!(
+            "The worker does not compile against Ghidra {}. Use a 12.x release. javac said:\n{}",
+            install.version,
+            text::shorten(&process.take_stderr(), 2000)
+        ),
+        _ => return Err(process.obituary()),
+    }
     let built = folder.join("module");
-    ensure!(
-        process.has_succeeded(),
-        "The worker does not compile against Ghidra {}. Use a 12.x release. javac said:\n{}",
-        install.version,
-        text::shorten(&process.take_stderr(), 2000)
-    );
     fs::write(built.join("Module.manifest"), "")?;
     // Another gateway on this state folder may have been quicker.
     let moved = fs::rename(built, &module).or_else(|error| if module.is_dir() { Ok(()) } else { Err(error) });

@@ -6,9 +6,9 @@ use std::fmt;
 use regate_image::Address;
 use regate_kit::{Call, Error, Explain, Result, text};
 use regate_notebook::{Draft, Entry};
-use regate_program::Program;
 use regate_program::seeds::Seeds;
 use regate_program::verbs::FunctionRow;
+use regate_program::{Program, spelled_address};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -75,8 +75,10 @@ impl Adopted {
             }
         }
         for FunctionRow { address, name, flags, .. } in rows {
+            let is_made_up =
+                name.contains("FUN_") || name.rsplit(':').next().and_then(spelled_address).is_some();
             let is_telling =
-                !name.contains("FUN_") && !name.starts_with('_') && !flags.iter().any(|flag| flag == "thunk");
+                !is_made_up && !name.starts_with('_') && !flags.iter().any(|flag| flag == "thunk");
             let is_free = program.given_name(*address).is_none() && draft.address_of(name).is_none();
             let is_inferred = analysis.function_at(*address).is_some_and(|function| function.name.is_some());
             if is_telling

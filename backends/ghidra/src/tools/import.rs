@@ -60,10 +60,12 @@ pub fn import(ghidra: &Ghidra, call: &Call, arguments: Arguments) -> Result<Prog
         ghidra.store.choose(subject.binary.id(), &subject.choice)?;
         subject.binary.withdraw_ghidra_seeds();
     }
+    if subject.choice.server.is_none() {
+        ghidra.analyse(call, &jvm, &subject)?;
+    }
     let notes = if wait || subject.choice.server.is_some() {
         ghidra.with_subject(call, subject.clone(), Need::Analysis, |view| Ok(view.notes()))?
     } else {
-        ghidra.analyse(call, &jvm, &subject)?;
         Vec::new()
     };
     let row = programs::describe(ghidra, &subject.key)?.context("The program was deleted meanwhile")?;

@@ -15,6 +15,8 @@ import java.util.Locale;
 
 /** Reading and searching memory. */
 final class Bytes {
+    private static final int PIECE_BYTES = 1 << 20;
+
     private Bytes() {}
 
     /** At most `size` bytes: it stops where initialised memory does. */
@@ -44,25 +46,11 @@ final class Bytes {
 
     /** Masked bytes, or instructions by their text or an operand's value. Stops after `most` matches. */
     static Object search(Session session, Request request) throws Exception {
+        if (request.has("bytes")) {
+            return searchBytes(session, request);
+        }
         List<Object> matches = new ArrayList<>();
         int most = request.count("most");
-        if (request.has("bytes")) {
-            Memory memory = session.program.getMemory();
-            byte[] bytes = request.bytes("bytes");
-            byte[] mask = request.bytes("mask");
-            for (AddressRange range : memory.getLoadedAndInitializedAddressSet()) {
-                for (Address next = range.getMinAddress();
-                        next != null && range.contains(next) && matches.size() < most; ) {
-                    Address found = memory.findBytes(next, range.getMaxAddress(), bytes, mask, true, request.monitor);
-                    if (found == null) {
-                        break;
-                    }
-                    matches.add(match(session, found));
-                    next = found.next();
-                }
-            }
-            return matches;
-        }
         String text = request.has("instruction") ? squeeze(request.text("instruction")) : null;
         long value = text == null ? request.hex("value") : 0;
         for (Instruction instruction : session.program.getListing().getInstructions(true)) {
@@ -73,6 +61,35 @@ final class Bytes {
                     ? hasOperand(instruction, value)
                     : squeeze(instruction.toString()).contains(text)) {
                 matches.add(match(session, instruction.getAddress()));
+            }
+        }
+        return matches;
+    }
+
+    /** In pieces, because Ghidra's own search asks its database for each byte. */
+    private static Object searchBytes(Session session, Request request) throws Exception {
+        Memory memory = session.program.getMemory();
+        byte[] bytes = request.bytes("bytes");
+        byte[] mask = request.bytes("mask");
+        byte[] piece = new byte[PIECE_BYTES + bytes.length - 1];
+        List<Object> matches = new ArrayList<>();
+        for (AddressRange range : memory.getLoadedAndInitializedAddressSet()) {
+            for (long offset = 0; offset < range.getLength(); offset += PIECE_BYTES) {
+                request.monitor.checkCancelled();
+                Address start = range.getMinAddress().add(offset);
+                int length = memory.getBytes(start, piece, 0, (int) Math.min(piece.length, range.getLength() - offset));
+                for (int at = 0; at + bytes.length <= length; at++) {
+                    int same = 0;
+                    while (same < bytes.length && ((piece[at + same] ^ bytes[same]) & mask[same]) == 0) {
+                        same++;
+                    }
+                    if (same == bytes.length) {
+                        matches.add(match(session, start.add(at)));
+                        if (matches.size() == request.count("most")) {
+                            return matches;
+                        }
+                    }
+                }
             }
         }
         return matches;

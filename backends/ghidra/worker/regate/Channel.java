@@ -80,6 +80,9 @@ final class Channel {
             answer(id, "result", methods.get(request.method).run(request));
         } catch (Refusal refusal) {
             answer(id, "error", refusal.getMessage());
+        } catch (OutOfMemoryError exhausted) {
+            String advice = "Ghidra has used up its heap of %d MB. Raise memory_mb under [backends.ghidra].";
+            answer(id, "error", advice.formatted(Runtime.getRuntime().maxMemory() >> 20));
         } catch (Throwable failure) {
             failure.printStackTrace();
             answer(id, "error", "Ghidra failed in " + request.method + ": " + failure);

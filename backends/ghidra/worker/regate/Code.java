@@ -38,9 +38,9 @@ final class Code {
             Symbol label = session.program.getSymbolTable().getPrimarySymbol(address);
             rows.add(Fields.of(
                     "address", session.show(address),
-                    "text", format.getRepresentationString(instruction),
+                    "text", session.spelling.of(format.getRepresentationString(instruction)),
                     "bytes", HexFormat.of().formatHex(instruction.getBytes()),
-                    "label", label == null ? null : label.getName(),
+                    "label", label == null ? null : session.spelling.of(label.getName()),
                     "comment", comment(session, address)));
         }
         return rows;

@@ -15,14 +15,19 @@ import java.util.StringJoiner;
 
 /** What the decompiler makes of one function. */
 final class Decompilation {
+    /** Untrue once `_DAT_1234` is respelt. */
+    private static final String UNDERSCORE_WARNING =
+            "/* WARNING: Globals starting with '_' overlap smaller symbols at the same address */";
+
     private Decompilation() {}
 
     static Object source(Session session, Request request) {
         List<String> warnings = new ArrayList<>();
         DecompileResults results = decompile(session, request, warnings);
-        String code = new PrettyPrinter(results.getFunction(), results.getCCodeMarkup(), null)
+        String code = new PrettyPrinter(results.getFunction(), results.getCCodeMarkup(), session.spelling::of)
                 .print()
-                .getC();
+                .getC()
+                .replace(UNDERSCORE_WARNING, "");
         return answer(session, results.getFunction(), "code", code, "warnings", warnings);
     }
 
@@ -68,13 +73,13 @@ final class Decompilation {
                 "size",
                 function.getBody().getNumAddresses(),
                 "signature",
-                signature,
+                session.spelling.of(signature),
                 "convention",
                 function.getCallingConventionName(),
                 "no_return",
                 function.hasNoReturn(),
                 "thunk_of",
-                function.isThunk() ? Session.name(function.getThunkedFunction(true)) : null,
+                function.isThunk() ? session.name(function.getThunkedFunction(true)) : null,
                 "comment",
                 session.program.getListing().getComment(CommentType.PRE, function.getEntryPoint()),
                 "variables",
@@ -89,7 +94,7 @@ final class Decompilation {
 
     /** The function's address and name, and more keys and values. */
     static Map<String, Object> answer(Session session, Function function, Object... more) {
-        var answer = Fields.of("address", session.show(References.location(function)), "name", Session.name(function));
+        var answer = Fields.of("address", session.show(References.location(function)), "name", session.name(function));
         answer.putAll(Fields.of(more));
         return answer;
     }

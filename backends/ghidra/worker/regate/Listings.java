@@ -29,7 +29,7 @@ final class Listings {
         TreeSet<Address> found = new TreeSet<>();
         for (String part : scope < 0 ? List.of(name) : List.of(name, name.substring(scope + 2))) {
             for (Symbol symbol : session.program.getSymbolTable().getSymbols(part)) {
-                if (part.equals(name) || Session.name(symbol).equals(name)) {
+                if (part.equals(name) || session.name(symbol).equals(name)) {
                     found.add(location(session, symbol));
                 }
             }
@@ -158,7 +158,7 @@ final class Listings {
         Address address = location(session, symbol);
         return Fields.of(
                 "address", session.addresses.canShow(address) ? session.show(address) : null,
-                "name", Session.name(symbol),
+                "name", session.name(symbol),
                 "kind", symbol.getSymbolType().toString().toLowerCase(Locale.ROOT));
     }
 

@@ -15,6 +15,7 @@ final class Session implements AutoCloseable {
 
     final Long ownBase;
     final Addresses addresses;
+    final Spelling spelling;
     final Overlay overlay;
     final Decompilers decompilers;
     final ReadWriteLock lock = new ReentrantReadWriteLock();
@@ -24,6 +25,7 @@ final class Session implements AutoCloseable {
         this.preview = preview;
         this.ownBase = ownBase;
         addresses = new Addresses(program, ownBase);
+        spelling = new Spelling(program, addresses);
         overlay = new Overlay(program);
         decompilers = new Decompilers(program);
     }
@@ -62,13 +64,13 @@ final class Session implements AutoCloseable {
         return symbol == null ? null : name(symbol);
     }
 
-    static String name(Function function) {
+    String name(Function function) {
         return name(function.getSymbol());
     }
 
     /** With its namespaces, less the one that Ghidra gives to imports of no known library. */
-    static String name(Symbol symbol) {
-        return symbol.getName(true).replace("<EXTERNAL>::", "");
+    String name(Symbol symbol) {
+        return spelling.of(symbol.getName(true).replace("<EXTERNAL>::", ""));
     }
 
     @Override

@@ -29,7 +29,7 @@ final class Variables {
             HighSymbol symbol = symbols.get(variable);
             if (symbol == null) {
                 warnings.add("The notebook edits %s, but Ghidra's %s has no such variable."
-                        .formatted(variable, function.getName()));
+                        .formatted(variable, session.name(function)));
                 continue;
             }
             try {

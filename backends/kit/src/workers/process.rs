@@ -52,9 +52,9 @@ impl Process {
         self.verdict.get().is_none() && self.child.status().is_none()
     }
 
-    /// Whether it has exited with code 0.
-    pub fn has_succeeded(&self) -> bool {
-        self.child.status().is_some_and(|status| status.success())
+    /// `None` while it runs, and if a signal ended it.
+    pub fn exit_code(&self) -> Option<i32> {
+        self.child.status()?.code()
     }
 
     /// Calls in flight fail with "`engine` was stopped because `reason`".
