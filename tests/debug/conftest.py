@@ -1,23 +1,9 @@
-from functools import partial
-
 import pytest
 
+from harness.tools import SessionTools
 from programs.build import build, symbols
 
 FLAGS = ["-O1", "-fPIE", "-pie"]
-
-
-class Session:
-    """`session.run(...)` calls debug__run, and so on."""
-
-    def __init__(self, gateway, first):
-        self.gateway, self.first, self.id = gateway, first, first["session"]
-
-    def __getattr__(self, tool):
-        return partial(self.gateway.json, f"debug__{tool}", session=self.id)
-
-    def error(self, tool, **arguments):
-        return self.gateway.error(f"debug__{tool}", session=self.id, **arguments)
 
 
 class Gatekeeper:
@@ -34,10 +20,14 @@ class Gatekeeper:
         gateway.text("native__annotate", binary=self.binary, edits=edits)
 
     def launch(self, **arguments):
-        return Session(self.gateway, self.gateway.json("debug__launch", binary=self.binary, **arguments))
+        return SessionTools(
+            self.gateway, "debug", self.gateway.json("debug__launch", binary=self.binary, **arguments)
+        )
 
     def attach(self, **arguments):
-        return Session(self.gateway, self.gateway.json("debug__attach", binary=self.binary, **arguments))
+        return SessionTools(
+            self.gateway, "debug", self.gateway.json("debug__attach", binary=self.binary, **arguments)
+        )
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import uuid
-from functools import partial
 
 from harness import CACHE
+from harness.tools import SessionTools
 from programs.build import build, symbols
 
 PYTHON = CACHE / "frida-venv/bin/python"
@@ -9,20 +9,9 @@ PYTHON = CACHE / "frida-venv/bin/python"
 PATIENCE = 30
 
 
-class Session:
-    """`session.hook(...)` calls frida__hook, and so on."""
-
+class Session(SessionTools):
     def __init__(self, gateway, first):
-        self.gateway, self.first, self.id = gateway, first, first["session"]
-
-    def __getattr__(self, tool):
-        return partial(self.gateway.json, f"frida__{tool}", session=self.id)
-
-    def text(self, tool, **arguments):
-        return self.gateway.text(f"frida__{tool}", session=self.id, **arguments)
-
-    def error(self, tool, **arguments):
-        return self.gateway.error(f"frida__{tool}", session=self.id, **arguments)
+        super().__init__(gateway, "frida", first)
 
     def finish(self, **arguments):
         return self.messages(resume=True, timeout=PATIENCE, **arguments)

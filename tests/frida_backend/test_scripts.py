@@ -30,7 +30,9 @@ def test_scripts_are_replaced_unloaded_and_read_from_files(gateway, gatekeeper):
     assert session.script(source='send("\\ud800"); "\\ud800"')["state"] == "waiting"
     assert "script.js:3" in session.error("script", source="\n\nmissing()")
     assert "could not parse" in session.error("script", source="let (")
-    assert session.script(source='regate.fileAddress(regate.at("main"))')["value"] == hex(gatekeeper.addresses["main"])
+    assert session.script(source='regate.fileAddress(regate.at("main"))')["value"] == hex(
+        gatekeeper.addresses["main"]
+    )
     assert "no name" in session.error("script", source='regate.at("beef")')
     assert "Loaded: kept" in session.error("script", name="gone", unload=True)
     sent = of_kind(session.finish(input="ab\n"), "send")
