@@ -104,11 +104,12 @@ impl Debuggee {
         Ok(())
     }
 
-    /// Whether a process under gdb's own control has ended, and waits for gdb to take note.
+    /// Whether a process under gdb's own control is gone, or only waits to be reaped.
     fn is_dead(&self) -> bool {
         let pid = self.gdb.target.pid.filter(|_| matches!(self.link, Link::Native));
-        let status = pid.and_then(|pid| std::fs::read_to_string(format!("/proc/{pid}/status")).ok());
-        status.is_some_and(|status| status.contains("\nState:\tZ") && status.contains("\nThreads:\t1\n"))
+        let status = pid.map(|pid| std::fs::read_to_string(format!("/proc/{pid}/status")));
+        let is_zombie = |status: String| status.contains("\nState:\tZ") && status.contains("\nThreads:\t1\n");
+        status.is_some_and(|status| status.ok().is_none_or(is_zombie))
     }
 
     pub fn executable(&self) -> Option<PathBuf> {

@@ -86,6 +86,7 @@ impl View<'_> {
     /// What every answer about this program must say.
     pub fn notes(&self) -> Vec<String> {
         let Self { subject, session, .. } = self;
+        let failure = self.ghidra.failures.lock().get(&subject.key).cloned();
         let state = match self.stored {
             Some(stored) if stored.record.summary.complete => None,
             Some(_) => Some(
@@ -93,7 +94,7 @@ impl View<'_> {
                  program with ghidra__programs."
                     .to_owned(),
             ),
-            None => Some(match self.ghidra.failures.lock().get(&subject.key).cloned() {
+            None => Some(match failure {
                 Some(failure) => format!("this rests on the native engine's functions. {}", failure.cause),
                 None if self.ghidra.is_held_back(subject) => {
                     "this rests on the native engine's functions. Only ghidra__import starts the analysis of so \
