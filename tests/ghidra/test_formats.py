@@ -32,7 +32,7 @@ def test_every_tool_works_on_a_processor_that_only_ghidra_knows(m68k):
     assert "sub_800c(0x15)" in m68k.text("decompile", at="0x8000")
     assert m68k.items("function", at="FUN_0000800c")[0]["callers"][0]["address"] == "0x8000"
     assert m68k.items("disassemble", at=0x8014, count=1)[0]["text"].startswith("add.l")
-    assert "INT_ADD" in m68k.text("pcode", at="800ch")
+    assert "INT_ADD" in m68k.text("pcode", at="800ch", form="raw")
     assert [(row["from"], row["kind"]) for row in m68k.items("xrefs", at="0x800c")] == [("0x8004", "call")]
     assert [block["address"] for block in m68k.items("blocks", at="0x800c")] == ["0x800c", "0x8012", "0x8014"]
     assert m68k.items("callgraph", at="0x8000")[0]["edges"][0]["address"] == "0x800c"

@@ -54,6 +54,17 @@ def test_nameless_things_read_as_on_the_native_engine_and_strings_stay(lab):
     assert '"FUN_001234 "' in sample.code("admit")
 
 
+def test_a_stripped_class_has_the_names_of_the_native_engine(lab):
+    zoo = Sample(lab, flags=("-O0",), strip=True, source="classes.cpp")
+    assert f"// {zoo.at('_ZN4Duck5noiseEv')} Duck::virtual_0x8" in zoo.text(
+        "decompile", at="Duck::virtual_0x8"
+    )
+    assert zoo.names()[zoo.symbols["_ZN4Duck5noiseEv"]] == "Duck::virtual_0x8"
+    assert "Duck::vtable" in zoo.code("main")
+    zoo.text("adopt")
+    assert "virtual_0x" not in zoo.text("native__annotations")
+
+
 def test_position_independent_x86_finds_its_strings_before_analysis(lab):
     sample = Sample(lab, "x86", strip=True)
     early = sample.code("admit")
@@ -104,7 +115,7 @@ def test_disassembly_has_the_instructions_of_objdump(kiosk):
 
 
 def test_pcode_comes_raw_or_simplified(kiosk):
-    raw, high = kiosk.text("pcode", at="price"), kiosk.text("pcode", at="price", high=True)
+    raw, high = kiosk.text("pcode", at="price", form="raw"), kiosk.text("pcode", at="price")
     assert re.search(r"INT_XOR .*0x1337c0de", raw) and re.search(r"INT_XOR .*0x1337c0de", high)
     assert "POPCOUNT" in raw and "POPCOUNT" not in high
 

@@ -91,11 +91,11 @@ def test_a_patch_shows_everywhere_until_undone(gateway, add):
 
     def seen():
         return [
-            gateway.items("r2__hexdump", binary=binary, at="announce", length=6)[0]["hex"] == "b839050000c3",
+            gateway.items("r2__hexdump", binary=binary, at="announce", count=6)[0]["hex"] == "b839050000c3",
             all("0x539" in text for text in views(gateway, binary, "announce")),
             raw(gateway, binary, "p8 6 @ sym.announce").strip() == "b839050000c3",
             gateway.json("r2__emulate", binary=binary, at="announce").get("result") == "0x539",
-            bool(gateway.items("r2__search", binary=binary, kind="hex", pattern="b839050000c3")),
+            bool(gateway.items("r2__search", binary=binary, kind="bytes", pattern="b839050000c3")),
         ]
 
     assert not any(seen())

@@ -35,7 +35,7 @@ def test_addresses_bytes_and_names_are_the_native_engines(gateway, add, kind):
     listed = gateway.items("r2__functions", binary=binary, filter="^main$")
     assert [row["address"] for row in listed] == [own[0]["address"]]
     assert "decode" in gateway.text("r2__decompile", binary=binary, at="main")
-    rounds, scratch = gateway.items("r2__hexdump", binary=binary, at=["rounds", "scratch"], length=4)
+    rounds, scratch = gateway.items("r2__hexdump", binary=binary, at=["rounds", "scratch"], count=4)
     assert rounds["hex"] == ("00000003" if kind == "mips" else "03000000")
     assert scratch["hex"] == "00000000"
 
@@ -102,6 +102,13 @@ def test_nameless_functions_read_as_on_the_native_engine(gateway, add):
         ]
 
 
+def test_a_stripped_class_has_the_names_of_the_native_engine(gateway, add):
+    binary, symbols = add(flags=["-O0"], source="classes.cpp", strip=True)
+    for tool in ("r2__disassemble", "r2__decompile"):
+        assert "Duck::vtable" in gateway.text(tool, binary=binary, at="main")
+        assert "Duck::virtual_0x8" in gateway.text(tool, binary=binary, at=hex(symbols["ZN4Duck5noiseEv"]))
+
+
 def test_a_question_does_not_depend_on_earlier_ones(gateway, add):
     binary, _ = add()
     first = gateway.text("r2__decompile", binary=binary, at="decode")
@@ -110,7 +117,7 @@ def test_a_question_does_not_depend_on_earlier_ones(gateway, add):
     assert (
         gateway.text("r2__decompile", binary=binary, at="fcn." + first.split("// 0x")[1].split()[0]) == first
     )
-    assert gateway.items("r2__hexdump", binary=binary, at="scratch", length=1)[0]["hex"] == "00"
+    assert gateway.items("r2__hexdump", binary=binary, at="scratch", count=1)[0]["hex"] == "00"
 
 
 def test_deeper_analysis_finds_more_and_reaches_raw_commands(gateway, add):
@@ -143,15 +150,15 @@ def test_search(gateway, add):
         return gateway.items("r2__search", binary=binary, kind=kind, pattern=pattern)
 
     [hit] = search("text", "decoding finished")
-    assert gateway.items("r2__hexdump", binary=binary, at=hit["address"], length=8)[0]["text"] == "decoding"
+    assert gateway.items("r2__hexdump", binary=binary, at=hit["address"], count=8)[0]["text"] == "decoding"
     assert search("text", "; !echo `x` | y") == []
     starts = {symbols[name] for name in ("main", "mix", "decode")}
-    assert starts <= set(addresses(search("hex", "55 48 ?? E?")))
-    assert starts <= set(addresses(search("assembly", "PUSH  rbp ;mov rbp,rsp")))
-    assert "not assembly" in gateway.error("r2__search", binary=binary, kind="assembly", pattern="`id`")
+    assert starts <= set(addresses(search("bytes", "55 48 ?? E?")))
+    assert starts <= set(addresses(search("instruction", "PUSH  rbp ;mov rbp,rsp")))
+    assert "not assembly" in gateway.error("r2__search", binary=binary, kind="instruction", pattern="`id`")
     gadget = search("gadgets", "pop rbp;ret")[0]
     assert gadget["text"] == "pop rbp; ret"
-    assert gateway.items("r2__hexdump", binary=binary, at=gadget["address"], length=2)[0]["hex"] == "5dc3"
+    assert gateway.items("r2__hexdump", binary=binary, at=gadget["address"], count=2)[0]["hex"] == "5dc3"
     assert search("all_gadgets", "jmp rax$") and not search("gadgets", "jmp rax$")
 
 
@@ -185,7 +192,7 @@ def test_errors_name_the_cause(gateway, add):
     assert "in no function" in gateway.error("r2__decompile", binary=binary, at="rounds")
     assert "not mapped" in gateway.error("r2__hexdump", binary=binary, at="0x99999999")
     assert "nothing is mapped" in gateway.text(
-        "r2__hexdump", binary=binary, at="scratch", length=65536, limit=1
+        "r2__hexdump", binary=binary, at="scratch", count=65536, limit=1
     )
 
 
@@ -196,7 +203,7 @@ def test_the_tool_list_is_small(gateway):
 
 def test_limits_count_all_addresses_together(gateway, add):
     binary, _ = add()
-    assert "must come to" in gateway.error("r2__hexdump", binary=binary, at=["main"] * 1000, length=1 << 20)
+    assert "must come to" in gateway.error("r2__hexdump", binary=binary, at=["main"] * 1000, count=1 << 20)
     assert "must come to" in gateway.error(
         "r2__disassemble", binary=binary, at=["main"] * 1000, count=100_000
     )

@@ -48,7 +48,7 @@ MODES = {
     ],
     "angr__dependencies": [{"at": "unseal"}],
     "angr__script": [{"code": "1"}],
-    "r2__search": [{"kind": kind, "pattern": "90"} for kind in ("text", "hex", "assembly", "gadgets")],
+    "r2__search": [{"kind": kind, "pattern": "90"} for kind in ("text", "bytes", "instruction", "gadgets")],
     "r2__signatures": [{"file": "new.zos", "dry_run": True}],
     "r2__command": [{"command": "?e x"}],
     "ghidra__search": [

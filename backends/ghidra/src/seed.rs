@@ -64,6 +64,16 @@ fn signatures(call: &Call, decompiler: &Decompiler, program: &Program) -> Vec<Va
     signatures.collect()
 }
 
+/// What the native engine calls places that have no symbol, such as `Duck::vtable`.
+pub fn names(program: &Program) -> Vec<Value> {
+    let roles = program.image().roles().iter().map(|(address, _)| *address);
+    let inferred = program.analysis().functions().iter().filter(|function| function.name.is_some());
+    let named = roles.chain(inferred.map(|function| function.entry));
+    named
+        .filter_map(|address| Some(json!({ "address": address, "name": program.original_name(address)? })))
+        .collect()
+}
+
 /// For where Ghidra has not analysed: the function that holds `address`, with its callees and strings.
 pub fn around(program: &Program, address: Address) -> Option<Value> {
     let analysis = program.analysis();

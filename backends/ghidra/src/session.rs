@@ -16,7 +16,7 @@ use tokio::sync::RwLock;
 use crate::jvm::Jvm;
 use crate::store::{Key, Stamp, Stored};
 use crate::subject::Subject;
-use crate::{Shared, overlay};
+use crate::{Shared, overlay, seed};
 
 const MOST_OPEN: usize = 8;
 const MOST_REMEMBERED_BYTES: usize = 32 << 20;
@@ -111,6 +111,7 @@ impl Session {
         let handle = jvm.next_number();
         request["handle"] = handle.into();
         request["own_base"] = json!(subject.own_base());
+        request["names"] = subject.guide().map(seed::names).unwrap_or_default().into();
         // Others wait for this too, so one caller's leaving must not stop it.
         let layout = jvm.rpc.request(&call.detached(), "open", &request, LONG_TIMEOUT)?;
         let source = stored.map(|stored| stored.stamp);

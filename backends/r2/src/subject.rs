@@ -55,6 +55,11 @@ impl Subject {
         }
     }
 
+    /// The same, or else what the file's tables make of the place, such as `Duck::vtable`.
+    pub fn known_name(&self, address: Address) -> Option<Cow<'_, str>> {
+        self.given_name(address).or_else(|| Some(self.native()?.image().role_at(address)?.to_string().into()))
+    }
+
     /// Where a code pointer leads.
     pub fn code_address(&self, address: Address) -> Address {
         self.native().map_or(address, |program| program.image().target.code_address(address).0)

@@ -80,7 +80,8 @@ impl Adopted {
             let is_telling =
                 !is_made_up && !name.starts_with('_') && !flags.iter().any(|flag| flag == "thunk");
             let is_free = program.given_name(*address).is_none() && draft.address_of(name).is_none();
-            let is_inferred = analysis.function_at(*address).is_some_and(|function| function.name.is_some());
+            let is_inferred = image.role_at(*address).is_some()
+                || analysis.function_at(*address).is_some_and(|function| function.name.is_some());
             if is_telling
                 && is_free
                 && !is_inferred

@@ -2,8 +2,9 @@
 
 use regate_image::Address;
 use regate_kit::{Call, Page, Result, ensure};
-use regate_program::verbs::{Code, CodeArguments, DisassembleArguments, FunctionCode, InstructionRow};
-use schemars::JsonSchema;
+use regate_program::verbs::{
+    Code, CodeArguments, DisassembleArguments, Form, FunctionCode, IlArguments, InstructionRow,
+};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -12,14 +13,6 @@ use crate::open::Need;
 use crate::view::View;
 
 const MOST_INSTRUCTIONS: usize = 100_000;
-
-#[derive(Deserialize, JsonSchema)]
-pub struct PcodeArguments {
-    #[serde(flatten)]
-    code: CodeArguments,
-    #[serde(default)]
-    high: bool,
-}
 
 #[derive(Deserialize)]
 struct Answer {
@@ -34,11 +27,10 @@ pub fn decompile(ghidra: &Ghidra, call: &Call, arguments: CodeArguments) -> Resu
     lines(ghidra, call, arguments, "decompile", |view, address| view.function_at(address))
 }
 
-pub fn pcode(ghidra: &Ghidra, call: &Call, arguments: PcodeArguments) -> Result<Code> {
-    if arguments.high {
-        lines(ghidra, call, arguments.code, "high_pcode", |view, address| view.function_at(address))
-    } else {
-        lines(ghidra, call, arguments.code, "pcode", |view, address| Ok(view.code_at(address)))
+pub fn pcode(ghidra: &Ghidra, call: &Call, IlArguments { code, form }: IlArguments) -> Result<Code> {
+    match form {
+        Form::Ssa => lines(ghidra, call, code, "high_pcode", |view, address| view.function_at(address)),
+        Form::Raw => lines(ghidra, call, code, "pcode", |view, address| Ok(view.code_at(address))),
     }
 }
 

@@ -28,12 +28,7 @@ pub fn all() -> Vec<Tool<Ghidra>> {
             code::decompile,
         ),
         Tool::new("disassemble", "Ghidra's listing.", Reads, code::disassemble),
-        Tool::new(
-            "pcode",
-            "P-code of each instruction, or with `high` the decompiler's SSA.",
-            Reads,
-            code::pcode,
-        ),
+        Tool::new("pcode", "P-code: raw, of each instruction, or the decompiler's ssa.", Reads, code::pcode),
         Tool::new("functions", "Functions that Ghidra found. Waits for analysis.", Reads, lists::functions),
         Tool::new("function", "Signature, variables, callers and callees.", Reads, function::function),
         Tool::new("xrefs", "Ghidra's cross-references.", Reads, lists::xrefs),

@@ -20,6 +20,7 @@ final class Programs {
         Program program = saved ? Storage.open(request.text("saved"), request.monitor) : Importer.load(request);
         boolean preview = !saved || request.flag("partial");
         Session session = new Session(program, preview, request.has("own_base") ? request.hex("own_base") : null);
+        request.objects("names").forEach(named -> session.spelling.learn(named.text("address"), named.text("name")));
         if (preview) {
             Seeds.prepare(program, request.monitor);
         }

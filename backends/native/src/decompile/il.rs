@@ -3,9 +3,7 @@
 use regate_decompiler::protocol::Product;
 use regate_decompiling::Session;
 use regate_kit::{Call, Effect, Result, Tool, bail};
-use regate_program::verbs::{Code, CodeArguments};
-use schemars::JsonSchema;
-use serde::Deserialize;
+use regate_program::verbs::{Code, CodeArguments, Form, IlArguments};
 
 use super::code;
 use crate::Native;
@@ -15,25 +13,8 @@ pub fn tool() -> Tool<Native> {
     Tool::new("il", description, Effect::Reads, il)
 }
 
-#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-enum Form {
-    Raw,
-    #[default]
-    Ssa,
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct Arguments {
-    #[serde(flatten)]
-    code: CodeArguments,
-    /// Default: ssa
-    #[serde(default)]
-    form: Form,
-}
-
-fn il(native: &Native, call: &Call, arguments: Arguments) -> Result<Code> {
-    let Arguments { code: CodeArguments { binary, at, paging }, form } = arguments;
+fn il(native: &Native, call: &Call, arguments: IlArguments) -> Result<Code> {
+    let IlArguments { code: CodeArguments { binary, at, paging }, form } = arguments;
     let session = Session::new(&native.decompiler, call, native.library.program(&binary)?)?;
     code::window(&session, &at, paging, |function| {
         let lines = match form {

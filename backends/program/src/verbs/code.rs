@@ -18,6 +18,23 @@ pub struct CodeArguments {
     pub paging: Paging,
 }
 
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Form {
+    Raw,
+    #[default]
+    Ssa,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct IlArguments {
+    #[serde(flatten)]
+    pub code: CodeArguments,
+    /// Default: ssa
+    #[serde(default)]
+    pub form: Form,
+}
+
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct FunctionCode {
     pub address: Address,

@@ -4,6 +4,6 @@ mod code;
 mod listing;
 mod lists;
 
-pub use code::{Code, CodeArguments, FunctionCode};
+pub use code::{Code, CodeArguments, Form, FunctionCode, IlArguments};
 pub use listing::{DisassembleArguments, InstructionRow};
 pub use lists::{Direction, FunctionRow, ListArguments, XrefRow, XrefsArguments};

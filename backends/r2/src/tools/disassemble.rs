@@ -71,7 +71,7 @@ impl Session<'_> {
         let comment = comment.map(|comment| self.state.words.restore(&String::from_utf8_lossy(&comment)));
         let text = self.state.words.restore(instruction.text());
         let describe = |target| {
-            let name = self.subject.given_name(target).filter(|name| !text.contains(&**name));
+            let name = self.subject.known_name(target).filter(|name| !text.contains(&**name));
             name.map(|name| text::shorten(&name, 200).into_owned())
                 .into_iter()
                 .chain(self.subject.quoted_string(target))

@@ -55,7 +55,7 @@ fn functions(radare: &Radare, call: &Call, arguments: ListArguments) -> Result<P
     let survey = radare.survey(call, &subject)?;
     let rows = survey.functions.iter().map(|function| FunctionRow {
         address: function.addr,
-        name: subject.given_name(function.addr).map_or_else(|| function.name.clone(), String::from),
+        name: subject.known_name(function.addr).map_or_else(|| function.name.clone(), String::from),
         size: function.realsz,
         flags: Vec::from_iter(function.noreturn.then(|| "noreturn".into())),
     });

@@ -16,14 +16,14 @@ const DEFAULT_LENGTH: u64 = 256;
 const LONGEST: u64 = 1 << 20;
 
 pub fn tool() -> Tool<Radare> {
-    Tool::new("hexdump", "Show `length` bytes (default 256) as hex and ASCII.", Effect::Reads, hexdump)
+    Tool::new("hexdump", "Show `count` bytes (default 256) as hex and ASCII.", Effect::Reads, hexdump)
 }
 
 #[derive(Deserialize, JsonSchema)]
 struct Arguments {
     binary: String,
     at: Many<At>,
-    length: Option<u64>,
+    count: Option<u64>,
     #[serde(flatten)]
     paging: Paging,
 }
@@ -57,9 +57,9 @@ pub fn rows(channel: &mut Channel, start: Address, length: u64, width: usize) ->
 }
 
 fn hexdump(radare: &Radare, call: &Call, arguments: Arguments) -> Result<Page<Row>> {
-    let (subject, length) = (radare.subject(&arguments.binary)?, arguments.length.unwrap_or(DEFAULT_LENGTH));
+    let (subject, length) = (radare.subject(&arguments.binary)?, arguments.count.unwrap_or(DEFAULT_LENGTH));
     let in_all = length.saturating_mul(arguments.at.len() as u64);
-    ensure!((1..=LONGEST).contains(&in_all), "`length` must come to 1 to {LONGEST} bytes.");
+    ensure!((1..=LONGEST).contains(&in_all), "`count` must come to 1 to {LONGEST} bytes.");
     let space = radare.space(call, &subject)?;
     let span = |at| space.resolve(at).and_then(|start| Ok((start, space.readable(start, length)?)));
     let spans: Vec<_> = arguments.at.iter().map(span).try_collect()?;

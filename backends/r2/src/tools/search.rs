@@ -16,8 +16,8 @@ const MOST_HITS: usize = 100_000;
 const LONGEST_PATTERN: usize = 1024;
 
 pub fn tool() -> Tool<Radare> {
-    let description = "Search mapped memory. Kinds: text (default), hex (`48 8b ?? 4?`), assembly (parts of \
-        consecutive instructions: `mov eax; call`), gadgets (ROP; pattern optional, text or regex: `pop rdi; ret`), \
+    let description = "Search mapped memory. Kinds: text (default), bytes (`48 8b ?? 4?`), instruction (parts of \
+        consecutive ones: `mov eax; call`), gadgets (ROP; pattern optional, text or regex: `pop rdi; ret`), \
         all_gadgets (also ending in a jump or call).";
     Tool::new("search", description, Effect::Reads, search)
 }
@@ -27,8 +27,8 @@ pub fn tool() -> Tool<Radare> {
 enum Kind {
     #[default]
     Text,
-    Hex,
-    Assembly,
+    Bytes,
+    Instruction,
     Gadgets,
     AllGadgets,
 }
@@ -85,7 +85,7 @@ fn search(radare: &Radare, call: &Call, arguments: Arguments) -> Result<Page<Hit
     let command = command(*kind, pattern)?;
     let hits = findings.search.get(call, (fingerprint, command.clone()), || {
         radare.job(call, &subject, Depth::Memory, |session| {
-            let maps = if *kind == Kind::Assembly { "io.maps.x" } else { "io.maps" };
+            let maps = if *kind == Kind::Instruction { "io.maps.x" } else { "io.maps" };
             session.channel.ask(format_args!("e search.in={maps}"))?;
             session.channel.ask(format_args!("e search.maxhits={MOST_HITS}"))?;
             let hits: Vec<Hit> = session.channel.json(&command)?;
@@ -116,7 +116,7 @@ fn tidy_assembly(pattern: &str) -> String {
 
 /// Text goes in as hex, and assembly only with the characters that assembly has.
 fn command(kind: Kind, pattern: &str) -> Result<String> {
-    if kind == Kind::Assembly {
+    if kind == Kind::Instruction {
         let assembly = tidy_assembly(pattern).to_ascii_lowercase().replace("; ", ";");
         let odd = assembly.chars().find(|c| !c.is_ascii_alphanumeric() && !" ;,[]{}()+-*:._#!".contains(*c));
         ensure!(
@@ -127,7 +127,7 @@ fn command(kind: Kind, pattern: &str) -> Result<String> {
         return Ok(format!("/adj {assembly}"));
     }
     let (values, masks): (Vec<u8>, Vec<u8>) = match kind {
-        Kind::Hex => hex_text::pattern(pattern)?.iter().map(|byte| (byte.value, byte.mask)).unzip(),
+        Kind::Bytes => hex_text::pattern(pattern)?.iter().map(|byte| (byte.value, byte.mask)).unzip(),
         _ => pattern.bytes().map(|byte| (byte, 0xff)).unzip(),
     };
     ensure!(
