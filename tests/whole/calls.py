@@ -29,6 +29,7 @@ MODES = {
         {"kind": kind, "pattern": "90"}
         for kind in ("bytes", "text", "regex", "constant", "instruction", "code")
     ],
+    "native__identify": [{"binary": "static"}],
     "native__yara": [{"rules": "rule a { condition: true }"}],
     "native__diff": [{"old": "other"}],
     "native__dataflow": [{}, {"at": "unseal", "query": "uses", "variable": "param_1"}],

@@ -20,6 +20,7 @@ def tools(gateway):
     for name in ("sample", *INJECTIONS):
         gateway.add(build("beacon.c", flags=["-O1"]), name)
     gateway.add(build("beacon.c", flags=["-O2"]), "other")
+    gateway.add(build("sealed.c", flags=["-O1", "-static"], strip=True), "static")
     return gateway.tools()
 
 
@@ -74,6 +75,18 @@ def test_huge_and_hostile_arguments_get_a_short_answer_and_harm_nothing(gateway,
                     close_sessions(gateway, backend)
     assert all(backend["restarts"] == 0 for backend in gateway.backends().values())
     assert not list(gateway.folder.rglob("pwned"))
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "cause"),
+    [
+        ("native__emulate", {"at": "main", "registers": {"nosuch": 1}}, "nosuch"),
+        ("angr__solve", {"function": "main", "find": "main", "args": ["x"] * 20_000}, "args"),
+        ("debug__trace", {"at": "0x7fffffff"}, "0x7fffffff"),
+    ],
+)
+def test_what_cannot_work_is_refused_and_not_tried(gateway, tools, tool, arguments, cause):
+    assert cause in gateway.error(tool, binary="sample", **arguments)
 
 
 def test_text_that_is_not_unicode_is_refused_and_does_not_hang(gateway):
