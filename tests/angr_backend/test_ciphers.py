@@ -24,22 +24,31 @@ len(values) > 25, wrong
 """
 
 
-@pytest.mark.parametrize(
-    ("toolchain", "level", "vaults"),
-    [("x86-64", "-O0", ["xtea", "xxtea"]), ("aarch64", "-O2", ["speck", "feistel", "stirred"])],
-)
-def test_a_vault_opens(gateway, tmp_path, toolchain, level, vaults):
-    crackme = Sample(gateway, "vaults.c", toolchain, [level], strip=True)
-    for vault in vaults:
-        inputs = crackme.solve(stdout_contains="Open", args=[vault], verify=True)
-        assert crackme.run(inputs, tmp_path) == b"Open\n"
+@pytest.fixture(scope="module")
+def vaults(gateway):
+    return Sample(gateway, "vaults.c", flags=["-O0"], strip=True)
 
 
-def test_a_combination_outside_the_charset_is_not_given(gateway):
-    crackme = Sample(gateway, "vaults.c", flags=["-O0"], strip=True)
-    answer = crackme.json("solve", stdout_contains="Open", args=["stirred"], length=16, charset="alnum")
+@pytest.mark.parametrize("vault", ["xtea", "xxtea"])
+def test_a_vault_opens(vaults, tmp_path, vault):
+    assert vaults.run(vaults.solve(stdout_contains="Open", args=[vault], verify=True), tmp_path) == b"Open\n"
+
+
+def test_a_combination_outside_the_charset_is_not_given(vaults):
+    answer = vaults.json("solve", stdout_contains="Open", args=["stirred"], length=16, charset="alnum")
     assert answer["status"] == "exhausted"
 
 
-def test_z3_computes_each_operation_as_claripy_does(gauge):
-    assert gauge.json("script", code=TRANSLATION)["value"] == "(True, [])"
+def test_a_hash_is_not_said_to_have_no_input(vaults):
+    answer = vaults.json("solve", stdout_contains="Open", args=["hashed"], length=16, timeout=4)
+    assert answer["status"] in ("undecided", "timeout")
+
+
+def test_z3_computes_each_operation_as_claripy_does(vaults):
+    assert vaults.json("script", code=TRANSLATION)["value"] == "(True, [])"
+
+
+@pytest.mark.parametrize("vault", ["speck", "feistel", "stirred", "boxed"])
+def test_an_optimised_vault_opens_on_another_processor(gateway, vault):
+    crackme = Sample(gateway, "vaults.c", "aarch64", ["-O2"], strip=True)
+    assert crackme.solve(stdout_contains="Open", args=[vault], verify=True)["stdin"].startswith(b"flag{")

@@ -1,4 +1,4 @@
-"""Given only the goal, `solve` finds input that the real program accepts."""
+"""`solve` finds input that the real program accepts."""
 
 import pytest
 
@@ -8,27 +8,33 @@ SOURCES = {
     "SCANF": "stdin",
     "FGETS": "stdin",
     "READ": "stdin",
-    "ARGV": "argv[1]",
+    "ARGV": "argv[2]",
     "KEY_FILE": "file licence.key",
 }
 LEVELS = {"x86": "-O1", "x86-64": "-O2", "aarch64": "-O0"}
-STATIC = ["-DGETCHAR", "-O1", "-static"]
 
 
-@pytest.mark.parametrize("toolchain", LEVELS)
 @pytest.mark.parametrize("keyhole", SOURCES)
+@pytest.mark.parametrize("toolchain", LEVELS)
 def test_a_stripped_crackme(gateway, tmp_path, toolchain, keyhole):
     """The SCANF one echoes its input, so typing the goal itself must not count."""
-    crackme = Sample(gateway, "crackme.c", toolchain, [f"-D{keyhole}", LEVELS[toolchain]], strip=True)
+    crackme = Sample(gateway, "crackme.c", toolchain, [LEVELS[toolchain]], strip=True)
     by_address = {"find": crackme.at("granted"), "avoid": crackme.at("denied")}
     goal = by_address if keyhole == "READ" else {"stdout_contains": "granted"}
-    inputs = crackme.solve(**goal, verify=True)
-    assert list(inputs) == [SOURCES[keyhole]]
+    # Longer input costs more, and takes the same ways on each processor.
+    goal |= {} if toolchain == "x86-64" else {"max_length": 16}
+    inputs = crackme.solve(**goal, args=[keyhole, *["?"] * (keyhole == "ARGV")], verify=True)
+    assert set(inputs) == {"argv[1]", SOURCES[keyhole]}
     assert b"Access granted" in crackme.run(inputs, tmp_path)
 
 
+def test_arguments_are_tried_where_stdin_makes_no_difference(gateway):
+    crackme = Sample(gateway, "crackme.c", flags=["-DARGV", "-O2"], strip=True)
+    assert list(crackme.solve(stdout_contains="granted", verify=True)) == ["argv[1]"]
+
+
 def test_a_static_crackme(gateway, tmp_path):
-    crackme = Sample(gateway, "crackme.c", flags=STATIC)
+    crackme = Sample(gateway, "crackme.c", flags=["-DGETCHAR", "-O1", "-static"])
     assert b"Access granted" in crackme.run(crackme.solve(returns=0, verify=True), tmp_path)
 
 
@@ -55,20 +61,15 @@ def test_constructors_run_before_a_lone_function(gateway):
     assert sealed.solve(function="check", args=["?"], returns=1) == {"argument 1": b"ra"}
 
 
-@pytest.mark.parametrize(("toolchain", "level"), [("x86-64", "-O0"), ("x86-64", "-O2"), ("aarch64", "-O1")])
-def test_a_crackme_with_cxx_streams_and_strings(gateway, tmp_path, toolchain, level):
-    crackme = Sample(gateway, "turnstile.cpp", toolchain, [level], strip=True)
-    assert b"Entry at gate 12" in crackme.run(crackme.solve(stdout_contains="Entry at gate 12"), tmp_path)
-
-
 @pytest.mark.parametrize(
     ("toolchain", "level", "checks"),
     [("x86-64", "-O0", "0123"), ("x86-64", "-O2", "124"), ("aarch64", "-O2", "023")],
 )
-def test_a_crackme_with_cxx_file_and_string_streams(gateway, tmp_path, toolchain, level, checks):
-    crackme = Sample(gateway, "customs.cpp", toolchain, [level], strip=True)
-    for check in checks:
-        assert crackme.run(crackme.solve(stdout_contains="Pass", args=[check]), tmp_path) == b"Pass\n"
+def test_a_crackme_with_cxx_streams_and_strings(gateway, tmp_path, toolchain, level, checks):
+    crackme = Sample(gateway, "turnstile.cpp", toolchain, [level], strip=True)
+    for args in [None, *([check] for check in checks)]:
+        inputs = crackme.solve(stdout_contains="Entry at gate 12", args=args, max_length=12)
+        assert b"Entry at gate 12" in crackme.run(inputs, tmp_path)
 
 
 def test_a_windows_crackme_is_solved_but_not_run(gateway, tmp_path):

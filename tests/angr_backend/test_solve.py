@@ -13,7 +13,8 @@ SOLVED = {"stdout_contains": "Solved"}
 
 @pytest.mark.parametrize("puzzle", ["numbers", "parsed", "serial", "tally", "dice", "sized"])
 def test_puzzles(puzzles, tmp_path, puzzle):
-    assert puzzles.run(puzzles.solve(**SOLVED, args=[puzzle]), tmp_path) == b"Solved\n"
+    longest = 8 if puzzle == "serial" else None
+    assert puzzles.run(puzzles.solve(**SOLVED, args=[puzzle], max_length=longest), tmp_path) == b"Solved\n"
 
 
 def test_the_text_shows_input_and_hex(puzzles):
@@ -97,7 +98,7 @@ def test_an_explosion_ends_at_the_deadline_while_other_calls_go_on(gateway, puzz
     puzzles.text("functions"), gauge.text("functions")
     idle = settled_workers(gateway)
     with ThreadPoolExecutor() as pool:
-        search = pool.submit(puzzles.json, "solve", **SOLVED, args=["thicket"], timeout=12)
+        search = pool.submit(puzzles.json, "solve", **SOLVED, args=["thicket"], timeout=5)
         wait_until(lambda: len(workers(gateway)) > len(idle))
         assert gauge.json("script", code="6 * 7")["value"] == "42"
         assert puzzles.json("script", code="6 * 7")["value"] == "42"

@@ -1,5 +1,9 @@
 // A crackme in C++: a number, a word and a line, checked with std::string against keys that a constructor makes.
+// An argument picks another check by its number, with files and string streams.
+#include <fstream>
+#include <iomanip>
 #include <iostream>
+#include <sstream>
 #include <string>
 #include <vector>
 
@@ -24,13 +28,63 @@ static bool fits(const std::string &line) {
     return shifted.compare("xzuy") == 0;
 }
 
-int main() {
+static bool has_ticket() {
     int number;
     std::string word, line;
     std::cout << "Ticket " << 7 << ": " << std::flush;
-    if (!(std::cin >> number >> word)) return 2;
+    if (!(std::cin >> number >> word)) return false;
     std::cin.ignore();
-    if (number * 3 != 1263 || word != word_key || !std::getline(std::cin, line) || !fits(line)) {
+    return number * 3 == 1263 && word == word_key && std::getline(std::cin, line) && fits(line);
+}
+
+// Optimised, some of these have the streams' constructors inlined.
+
+static bool is_licensed() {
+    std::ifstream file("licence.txt");
+    std::string owner;
+    int seats;
+    if (!file.is_open() || !std::getline(file, owner) || !(file >> seats)) return false;
+    file.close();
+    return owner == "ACME Ltd" && seats * 3 == 75;
+}
+
+static bool is_stamped() {
+    std::ifstream file;
+    char stamp[4];
+    file.open(std::string("stamp.bin"), std::ios::binary | std::ios::ate);
+    if (!file || file.tellg() != 5) return false;
+    file.seekg(1, std::ios::beg);
+    return file.read(stamp, 4) && file.gcount() == 4 && stamp[0] == 0 && stamp[3] == 'Z';
+}
+
+static bool is_declared() {
+    std::ifstream file("goods");
+    std::stringstream whole;
+    whole << file.rdbuf();
+    return whole.str() == "tea\nsilk";
+}
+
+static bool is_listed() {
+    std::ifstream file("manifest");
+    return file.peek() == 'r' && std::string(std::istreambuf_iterator<char>(file), {}) == "rum";
+}
+
+static bool is_cleared() {
+    std::string line, port;
+    int berth;
+    std::getline(std::cin, line);
+    if (line.size() != 6) return false;
+    std::istringstream fields(line);
+    if (!std::getline(fields, port, '-') || !(fields >> berth) || berth != 42) return false;
+    std::ostringstream spelled;
+    for (unsigned char letter : port) spelled << std::hex << std::setw(2) << std::setfill('0') << (letter ^ 0x60);
+    spelled << '/' << std::dec << 10;
+    return spelled.str() == "32090f/10";
+}
+
+int main(int argc, char **argv) {
+    bool (*others[])() = {is_licensed, is_stamped, is_declared, is_listed, is_cleared};
+    if (!(argc > 1 ? others[argv[1][0] - '0'] : has_ticket)()) {
         std::cerr << "No entry" << std::endl;
         return 1;
     }

@@ -72,6 +72,25 @@ static void stirred(Block *block) {
     }
 }
 
+#define ENTRY(x) (uint8_t)(((x) ^ (x) >> 3) * (2 * ((x) ^ (x) >> 3) + 37) + 99)
+#define FOUR(row, x, step) row(x), row(x + step), row(x + 2 * step), row(x + 3 * step)
+#define ROW(x) ENTRY(x), ENTRY(x + 1), ENTRY(x + 2), ENTRY(x + 3), ENTRY(x + 4), ENTRY(x + 5), ENTRY(x + 6), ENTRY(x + 7)
+#define ROWS(x) FOUR(ROW, x, 8), FOUR(ROW, x + 32, 8)
+
+/* Each byte goes through an S-box with its neighbour. */
+static void boxed(Block *block) {
+    static const uint8_t box[256] = {ROWS(0), ROWS(64), ROWS(128), ROWS(192)};
+    for (int turn = 0; turn < 2 * SIZE; turn++)
+        block->bytes[turn % SIZE] = box[(uint8_t)(block->bytes[turn % SIZE] + block->bytes[(turn + SIZE - 1) % SIZE])] ^ turn;
+}
+
+/* Nothing can undo this one. */
+static void hashed(Block *block) {
+    Block plain = *block;
+    speck(block);
+    block->longs[0] += plain.longs[0], block->longs[1] += plain.longs[1];
+}
+
 static int by_word(const Block *a, const Block *b) {
     for (int at = 0; at < 4; at++)
         if (a->words[at] != b->words[at]) return 0;
@@ -106,6 +125,8 @@ static const struct {
     {"speck", speck, by_byte, {.longs = {0x42c4e6faab48cb3, 0x62d4965d0394156d}}},
     {"feistel", feistel, by_count, {.longs = {0x9773feca6b7f5770, 0xa35b305d4e9b786e}}},
     {"stirred", stirred, by_difference, {.longs = {0x2b5ad5597b022a54, 0x35a2665d09ccb48d}}},
+    {"boxed", boxed, by_memcmp, {.longs = {0x5df0b2d120cc5e41, 0xa978359556211f3e}}},
+    {"hashed", hashed, by_difference, {.longs = {1, 2}}},
 };
 
 int main(int argc, char **argv) {

@@ -28,7 +28,11 @@ FOLDS: dict[str, Callable[[Any, Any], Any]] = {
     "SMod": z3.SRem,
 }
 OTHERS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(z3, name) for name in ("Extract", "ZeroExt", "SignExt", "If", "Not")},
+    **{name: getattr(z3, name) for name in ("Extract", "ZeroExt", "SignExt", "Not")},
+    # `z3.If` spends ten times as long on checks, and a table has hundreds.
+    "If": lambda *terms: (z3.BoolRef if z3.is_bool(terms[1]) else z3.BitVecRef)(
+        z3.Z3_mk_ite(terms[0].ctx_ref(), *(each.ast for each in terms))
+    ),
     "__neg__": operator.neg,
     "__invert__": operator.invert,
     "BVS": z3.BitVec,

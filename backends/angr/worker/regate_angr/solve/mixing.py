@@ -8,15 +8,14 @@ Half of a cipher's output gives it no such start, and programs compare a word at
 are kept out of a path's constraints until the goal. That can only let an impossible path live longer.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import angr
 from angr import claripy
 
 from .candidates import significant_bits
-from .exact import Core, Problem
-from .text import INPUT, Condition, State, Value, constant, known, operands
+from .text import INPUT, Condition, Value, known, operands, resize
 
 # Variables for rounds are named so, or as input if they depend on any.
 MIXED = "mixed"
@@ -24,11 +23,23 @@ MIXERS = ("__add__", "__sub__", "__xor__", "__mul__")
 MOST_UNNAMED_ROUNDS = 2
 # Parsing a number multiplies by less.
 SMALLEST_MIXING_FACTOR = 1 << 16
-GLANCE_MILLISECONDS = 500
-FIRST_RESPITE = 32
+
+
+class Definition(NamedTuple):
+    variable: Value
+    equation: Condition
+
 
 # By the variable's name. A process serves one call, and all paths agree on these.
-DEFINITIONS: dict[str, tuple[Value, Value]] = {}
+DEFINITIONS: dict[str, Definition] = {}
+
+
+def define(value: Value, equation: Callable[[Value], Condition]) -> Value:
+    """A new variable, as large as `value`, from which the equation derives it."""
+    from_input = any(name.startswith(INPUT) for name in value.variables)
+    variable = claripy.BVS(INPUT if from_input else MIXED, value.size())
+    DEFINITIONS[variable.args[0]] = Definition(variable, equation(variable))
+    return variable
 
 
 def definitions(variables: Iterable[str]) -> list[Condition]:
@@ -36,9 +47,8 @@ def definitions(variables: Iterable[str]) -> list[Condition]:
     pending = sorted(DEFINITIONS.keys() & variables)
     seen, equations = set(pending), []
     while pending:
-        variable, value = DEFINITIONS[pending.pop()]
-        equations.append(variable == value)
-        pending += (new := sorted(name for name in value.variables - seen if name in DEFINITIONS))
+        equations.append(equation := DEFINITIONS[pending.pop()].equation)
+        pending += (new := sorted(name for name in equation.variables - seen if name in DEFINITIONS))
         seen.update(new)
     return equations
 
@@ -77,11 +87,8 @@ class Namer:
         if not is_round(value) or not (is_mixed(value) or self.rounds_in(value) > MOST_UNNAMED_ROUNDS):
             return value
         if value.hash() not in self.named:
-            bits = min(max(significant_bits(value), 8), value.size())
-            from_input = any(name.startswith(INPUT) for name in value.variables)
-            variable = claripy.BVS(INPUT if from_input else MIXED, bits)
-            DEFINITIONS[variable.args[0]] = variable, value[bits - 1 : 0]
-            self.named[value.hash()] = variable.zero_extend(value.size() - bits)
+            low = resize(value, min(max(significant_bits(value), 8), value.size()))
+            self.named[value.hash()] = resize(define(low, lambda variable: variable == low), value.size())
         return self.named[value.hash()]
 
 
@@ -94,73 +101,3 @@ def install(project: angr.Project) -> None:
         return namer.name(result), dependencies
 
     engine._perform_vex_expr_Op = operate
-
-
-class Solver(angr.state_plugins.SimSolver):  # type: ignore[misc]
-    """Answers about a value with the equations in force. Only a bare `satisfiable` goes without."""
-
-    core = Core()
-
-    def problem(self, asked: Any, extra: Sequence[Condition], milliseconds: int = 0) -> Problem | None:
-        """`None` where no equation has a say."""
-        direct = {name for each in (asked, *extra) for name in getattr(each, "variables", ())}
-        if not DEFINITIONS or not direct or not (equations := definitions(direct | self._solver.variables)):
-            return None
-        names = self._solver.variables.union(*(each.variables for each in extra)) & DEFINITIONS.keys()
-        outputs = [DEFINITIONS[name][0] for name in sorted(names)]
-        return Problem(self.constraints, equations, extra, outputs, milliseconds or self._solver.timeout)
-
-    def satisfiable(self, extra_constraints: Sequence[Condition] = (), exact: Any = None) -> bool:
-        if problem := self.problem(None, extra_constraints):
-            return bool(self.core.values(problem, constant(0), 1))
-        return bool(super().satisfiable(extra_constraints, exact))
-
-    def is_possible(self, milliseconds: int = 0) -> bool:
-        problem = self.problem(self._solver, (), milliseconds)
-        return bool(self.core.values(problem, constant(0), 1)) if problem else self.satisfiable()
-
-    def _eval(self, e: Any, n: int, extra_constraints: Sequence[Condition] = (), exact: Any = None) -> Any:
-        if not (problem := self.problem(e, extra_constraints)):
-            return super()._eval(e, n, extra_constraints, exact)
-        if not (found := self.core.values(problem, e, n)):
-            raise angr.SimUnsatError("The path is impossible.")
-        return found
-
-    def min(self, e: Any, extra_constraints: Sequence[Condition] = (), **options: Any) -> Any:
-        if options.get("signed") or not self.problem(e, extra_constraints):
-            return super().min(e, extra_constraints, **options)
-        return self.max(~e, extra_constraints) ^ (1 << e.size()) - 1
-
-    def max(self, e: Any, extra_constraints: Sequence[Condition] = (), **options: Any) -> Any:
-        if options.get("signed") or not self.problem(e, extra_constraints):
-            return super().max(e, extra_constraints, **options)
-        low, high = self.eval(e, extra_constraints=extra_constraints), (1 << e.size()) - 1
-        while low < high:
-            middle = (low + high + 1) // 2
-            reaches = self.satisfiable([*extra_constraints, claripy.UGE(e, middle)])
-            low, high = (middle, high) if reaches else (low, middle - 1)
-        return low
-
-    def evident(self, value: Value) -> int | None:
-        """The only value possible, if that shows without the equations."""
-        options = super()._eval(value, 2)
-        return options[0] if len(options) == 1 else None
-
-
-class Pruner:
-    """Ends impossible paths where the solver sees that quickly, and asks ever more seldom where not."""
-
-    def __init__(self) -> None:
-        self.respite, self.next_respite = 0, FIRST_RESPITE
-
-    def spares(self, state: State) -> bool:
-        if not DEFINITIONS or DEFINITIONS.keys().isdisjoint(state.solver._solver.variables):
-            return True
-        if self.respite:
-            self.respite -= 1
-            return True
-        try:
-            return bool(state.solver.is_possible(GLANCE_MILLISECONDS))
-        except claripy.ClaripySolverInterruptError:
-            self.respite, self.next_respite = self.next_respite, 2 * self.next_respite
-            return True

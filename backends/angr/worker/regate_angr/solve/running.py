@@ -29,9 +29,9 @@ def leave_frames_behind(state: State) -> None:
     state.regs.sp -= USED_STACK
 
 
-def finished(state: State, address: int, values: Sequence[Value], most_blocks: int) -> State | None:
+def finished(state: State, address: int, most_blocks: int) -> State | None:
     """The state once the function has returned, by the first way at each fork; `None` if it does not."""
-    project, state = state.project, entering(state, address, values)
+    project, state = state.project, entering(state, address, [])
     for _ in range(most_blocks):
         try:
             state = project.factory.successors(state).flat_successors[0]

@@ -14,8 +14,8 @@ from angr import claripy
 
 from ..protocol import Json, Refusal
 from .goal import Goal
-from .mixing import Pruner
 from .running import result_of
+from .solver import Pruner
 from .stream import Unsupported
 from .text import INPUT, State, Value
 from .world import World

@@ -12,11 +12,12 @@ from ..loading import imports
 from ..protocol import Question, Refusal
 from ..recovery import prepare
 from ..script import FILE_NAME, environment, explain
-from . import cxx, mixing
+from . import cxx
 from .candidates import candidates
 from .libc.call import Model
 from .request import Argument, Hook, Place, Request
 from .running import entering, finished, leave_frames_behind
+from .solver import Solver
 from .stream import Stream, span
 from .tables import TableMemory
 from .text import INPUT, Condition, Number, State, Text, Value, constant
@@ -127,7 +128,7 @@ def start(project: angr.Project, request: Request, given: list[Argument], unfini
     if request["global_pointer"] is not None and project.arch.name in GLOBAL_POINTERS:
         state.registers.store(GLOBAL_POINTERS[project.arch.name], request["global_pointer"])
     for constructor in request["constructors"]:
-        if (after := finished(state, constructor, [], LONGEST_CONSTRUCTOR)) is None:
+        if (after := finished(state, constructor, LONGEST_CONSTRUCTOR)) is None:
             unfinished.add(constructor)
         else:
             state = after
@@ -137,7 +138,7 @@ def start(project: angr.Project, request: Request, given: list[Argument], unfini
 
 def equipped(state: State, request: Request, arguments: Arguments) -> State:
     state.add_constraints(*arguments.conditions)
-    state.memory.__class__, state.solver.__class__ = TableMemory, mixing.Solver
+    state.memory.__class__, state.solver.__class__ = TableMemory, Solver
     in_range = angr.concretization_strategies.SimConcretizationStrategyRange(WIDEST_ACCESS)
     state.memory.write_strategies[:0] = [ByForm(), in_range]
     state.memory.read_strategies.insert(0, ByForm())

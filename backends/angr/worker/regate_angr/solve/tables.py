@@ -10,9 +10,12 @@ from angr import claripy
 from angr.storage import DefaultMemory
 
 from .candidates import significant_bits
-from .text import Value, constant, known, operands
+from .mixing import define, is_mixed
+from .text import EVERY_BYTE, Value, constant, known, operands
 
 MOST_NODES = 32
+# A deeper index has been through a table already, or the like.
+DEEPEST_PLAIN_INDEX = 12
 
 
 def deciding_byte(address: Value) -> Value | None:
@@ -32,22 +35,32 @@ def deciding_byte(address: Value) -> Value | None:
     return None
 
 
+def chosen(entries: list[Value], index: Value) -> Value:
+    for bit in range(len(entries).bit_length() - 1):
+        pairs, is_set = zip(entries[::2], entries[1::2], strict=True), index[bit] == 1
+        entries = [
+            clear if clear.hash() == set_.hash() else claripy.If(is_set, set_, clear) for clear, set_ in pairs
+        ]
+    return entries[0]
+
+
 class TableMemory(DefaultMemory):  # type: ignore[misc]
     def load(self, addr: Any, size: Any = None, **options: Any) -> Value:
         load = super().load
         is_plain = isinstance(addr, claripy.ast.BV) and addr.symbolic and options.get("condition") is None
         if not is_plain or (byte := deciding_byte(addr)) is None:
             return load(addr, size, **options)
-        bits = significant_bits(byte)
-        indexes = [constant(index, byte.size()) for index in range(1 << bits)]
+        indexes = [constant(index, byte.size()) for index in range(1 << significant_bits(byte))]
         places = [known(claripy.replace(addr, byte, index)) for index in indexes]
         if None in places:
             return load(addr, size, **options)
         entries = [load(place, size, **options) for place in places]
-        for bit in range(bits):
-            pairs = zip(entries[::2], entries[1::2], strict=True)
-            entries = [
-                clear if clear.hash() == set_.hash() else claripy.If(byte[bit] == 1, set_, clear)
-                for clear, set_ in pairs
-            ]
-        return entries[0]
+        table = [known(entry) for entry in entries]
+        is_late = is_mixed(byte) or byte.depth > DEEPEST_PLAIN_INDEX
+        if not is_late or entries[0].size() != 8 or set(table) != EVERY_BYTE:
+            return chosen(entries, byte)
+        # With its inverse too, the solver can go either way through a cipher's S-box.
+        index, inverse = byte[7:0], [constant(table.index(value)) for value in range(256)]
+        return define(
+            index, lambda entry: claripy.And(entry == chosen(entries, index), index == chosen(inverse, entry))
+        )

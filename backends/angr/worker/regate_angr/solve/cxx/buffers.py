@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from ..libc.call import Call
+from ..libc.files import open_as
 from ..libc.printing import emit
-from ..libc.reading import Source, open_as
+from ..libc.reading import Source
 from ..stream import Stream, Unsupported
 from ..text import Piece, Text, known
 from ..world import Buffer

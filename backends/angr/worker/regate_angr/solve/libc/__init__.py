@@ -8,10 +8,10 @@ import angr
 from ...loading import imports
 from ..request import Request
 from ..running import leave_frames_behind
-from . import printing, reading, strings, system
+from . import files, printing, reading, strings, system
 from .call import MODELS, Model
 
-__all__ = ["install", "printing", "reading", "strings", "system"]
+__all__ = ["files", "install", "printing", "reading", "strings", "system"]
 
 SYSTEM_CALLS = ("read", "write", "open", "openat", "close", "lseek", "ptrace")
 # For these, angr's models are quicker than the library's code and need none of its start-up.
