@@ -18,7 +18,8 @@ LIMITS = {
     **dict.fromkeys(["native__search, code", "r2__functions", "r2__analyze", "r2__search, gadgets"], 5),
     **{f"ghidra__{tool}": 5 for tool in GHIDRA_ANALYSED.split()},
     **{f"angr__{tool}": 10 for tool in ("functions", "decompile", "values", "dependencies", "script")},
-    # It loads the file.
+    # These load the file.
+    "ghidra__functions": 20,
     "angr__cfg": 45,
 }
 

@@ -1,6 +1,6 @@
 //! `signatures`: recognises functions that another binary or a library has names for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 
 use itertools::Itertools;
@@ -85,11 +85,12 @@ fn signatures(radare: &Radare, call: &Call, arguments: Arguments) -> Result<Page
 
 impl Session<'_> {
     /// Analyses the functions that `wanted` accepts by their names, and returns all that radare2 then has.
-    fn analyse_functions(&mut self, wanted: impl Fn(Option<&str>) -> bool) -> Result<Vec<Function>> {
+    fn analyse_functions(&mut self, mut wanted: impl FnMut(Option<&str>) -> bool) -> Result<Vec<Function>> {
         match self.subject.native() {
             Some(program) => {
                 let mut script = Script::default();
-                script.set("anal.vars", false);
+                // Nothing is written, and the cache for writes slows every read.
+                script.set("anal.vars", false).set("io.cache", false);
                 for function in program.analysis().functions() {
                     let is_telling = function.thunk.is_none() && function.size >= SMALLEST_FUNCTION;
                     if is_telling && wanted(program.given_name(function.entry).as_deref()) {
@@ -116,7 +117,10 @@ fn make(radare: &Radare, call: &Call, subject: &Subject, arguments: &Arguments) 
     );
     let wanted = |name: Option<&str>| name.is_some_and(|name| arguments.filter.matches(name));
     let (rows, file) = radare.job(call, subject, Depth::Memory, |session| {
-        let named = session.analyse_functions(wanted)?.into_iter().filter_map(|function| {
+        // Overloads share a name, and only the first gets a signature.
+        let mut seen = HashSet::new();
+        let is_first = |name: Option<&str>| wanted(name) && seen.insert(name.map(words::identifier));
+        let named = session.analyse_functions(is_first)?.into_iter().filter_map(|function| {
             let own = function.name.strip_prefix("sym.").filter(|_| subject.native().is_none());
             let name = subject
                 .given_name(function.addr)
