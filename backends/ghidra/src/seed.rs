@@ -33,7 +33,8 @@ pub fn briefing(call: &Call, decompiler: &Decompiler, program: &Program) -> Resu
         "no_return_imports": Vec::from_iter(never_returning.map(|import| &import.name)),
         "member_imports": Vec::from_iter(members.map(|import| &import.name)),
         "signatures": signatures(call, decompiler, program),
-        "run_time_stubs": Vec::from_iter(run_time_stubs.map(|stub| stub.entry)),
+        "variables": Vec::from_iter(written_constants(program)),
+    "run_time_stubs": Vec::from_iter(run_time_stubs.map(|stub| stub.entry)),
         "strings": strings(program, taken.map(|reference| reference.to).sorted_unstable().dedup()),
     }))
 }
@@ -92,6 +93,16 @@ pub fn around(program: &Program, address: Address) -> Option<Value> {
         "tail_calls": Vec::from_iter(references().filter(|reference| is_tail_call(reference.kind)).map(|reference| reference.from)),
         "strings": strings(program, others.iter().copied()),
     }))
+}
+
+/// What code writes to although it is read-only once the program has started.
+fn written_constants(program: &Program) -> impl Iterator<Item = Address> {
+    let writes =
+        program.analysis().references().iter().filter(|reference| reference.kind == ReferenceKind::Write);
+    writes
+        .map(|write| write.to)
+        .filter(|to| program.image().is_read_only(*to) && !program.image().is_code(*to))
+        .unique()
 }
 
 fn strings(program: &Program, targets: impl Iterator<Item = Address>) -> Vec<Value> {

@@ -8,7 +8,7 @@ use crate::classes::class_name;
 /// It shows as the name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Role {
-    /// Counted from 1, by address.
+    /// Counted from 0 in the order in which they run, as Ghidra does.
     TlsCallback(usize),
     /// The first slot of the table, where objects point.
     Vtable { class: Arc<str> },

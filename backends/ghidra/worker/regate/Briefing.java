@@ -3,10 +3,13 @@ package regate;
 import ghidra.program.model.address.Address;
 import ghidra.program.model.address.AddressSet;
 import ghidra.program.model.data.AbstractFloatDataType;
+import ghidra.program.model.data.AbstractIntegerDataType;
 import ghidra.program.model.data.CharDataType;
 import ghidra.program.model.data.DataType;
+import ghidra.program.model.data.MutabilitySettingsDefinition;
 import ghidra.program.model.data.Undefined;
 import ghidra.program.model.lang.CompilerSpec;
+import ghidra.program.model.listing.Data;
 import ghidra.program.model.listing.Function;
 import ghidra.program.model.listing.Function.FunctionUpdateType;
 import ghidra.program.model.listing.Parameter;
@@ -60,7 +63,13 @@ final class Briefing {
                 member.setCallingConvention(THISCALL);
             }
         }
+        for (Function function : program.getFunctionManager().getFunctions(true)) {
+            loosenIntegers(function);
+        }
         giveSignatures(signature -> true);
+        for (String variable : facts.texts("variables")) {
+            markWritable(addresses.parse(variable));
+        }
         for (Fields string : facts.objects("strings")) {
             Seeds.defineString(program, addresses.parse(string.text("address")), string.flag("wide"));
         }
@@ -79,10 +88,39 @@ final class Briefing {
             Function function = signature.has("import")
                     ? imports.named(signature.text("import"))
                     : program.getFunctionManager().getFunctionAt(addresses.parse(signature.text("address")));
-            if (function != null && !function.isThunk() && function.getSignatureSource() == SourceType.DEFAULT) {
-                setParameters(function, signature.objects("parameters"));
+            List<Fields> parameters = signature.objects("parameters");
+            if (function != null && !function.isThunk() && isLacking(function, parameters.size())) {
+                setParameters(function, parameters);
                 function.setVarArgs(signature.flag("open"));
             }
+        }
+    }
+
+    /** The analysis of a PE guesses signatures, and takes any register that reaches a call for a parameter. */
+    private static boolean isLacking(Function function, int parameters) {
+        SourceType source = function.getSignatureSource();
+        return source == SourceType.DEFAULT
+                || source == SourceType.ANALYSIS && !function.isExternal() && function.getParameterCount() != parameters;
+    }
+
+    /** A pointer that was guessed to be an integer makes each string that is passed show as a number. */
+    private static void loosenIntegers(Function function) throws UsrException {
+        int word = function.getProgram().getDefaultPointerSize();
+        if (function.getSignatureSource() == SourceType.ANALYSIS && !function.isThunk()) {
+            for (Parameter parameter : function.getParameters()) {
+                boolean isInteger = parameter.getDataType() instanceof AbstractIntegerDataType;
+                if (isInteger && parameter.getLength() == word && !parameter.isAutoParameter()) {
+                    parameter.setDataType(Undefined.getUndefinedDataType(word), SourceType.ANALYSIS);
+                }
+            }
+        }
+    }
+
+    /** Start-up code fills some of what is read-only afterwards. Taken for zeros, it makes live code vanish. */
+    private void markWritable(Address address) {
+        Data data = program.getListing().getDataContaining(address);
+        if (data != null) {
+            MutabilitySettingsDefinition.DEF.setChoice(data, MutabilitySettingsDefinition.WRITABLE);
         }
     }
 

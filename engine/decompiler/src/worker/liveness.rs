@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::Worker;
 use super::registers::{Mask, Use, extent};
 use crate::language::OWN_ADDRESS;
-use crate::protocol::{Callee, Question};
+use crate::protocol::{Call, Callee, Question};
 use crate::types::{Class, Prototype, Type};
 
 /// Through how many calls a register is followed.
@@ -162,6 +162,30 @@ impl Worker {
         found
     }
 
+    /// Notes what a call does with the registers in `fresh`, and gives those that are changed when it comes back.
+    fn pass_on(&mut self, call: Option<Call>, depth: usize, fresh: Mask, found: &mut Liveness) -> Mask {
+        let callee = match call {
+            Some(call) => self.summary(call.to, depth - 1),
+            None => Rc::new(self.unreadable()),
+        };
+        for (index, passed) in callee.uses.iter().enumerate().filter(|(index, _)| fresh & 1 << index != 0) {
+            if let Some(ctype) = &passed.ctype {
+                found.uses[index].note(true, ctype.clone());
+            }
+        }
+        found.escaped |= fresh & callee.escaped;
+        match call {
+            Some(call) if call.dead_end => 0,
+            // If it is conditional, the other path has called nothing.
+            Some(call) if call.tail => {
+                found.returned |= fresh & callee.returned;
+                found.written |= callee.written;
+                0
+            }
+            _ => callee.written,
+        }
+    }
+
     /// Follows the registers in `fresh` from `start`, which lies in `function`.
     pub(super) fn follow(
         &mut self,
@@ -203,29 +227,10 @@ impl Worker {
                 exits.targets.extend(cases);
             }
             if call.is_some() || exits.calls {
-                let callee = match call {
-                    Some(call) => self.summary(call.to, depth - 1),
-                    None => Rc::new(self.unreadable()),
-                };
+                written |= self.pass_on(call, depth, fresh, &mut found);
                 is_ready = false;
-                for (index, passed) in
-                    callee.uses.iter().enumerate().filter(|(index, _)| fresh & 1 << index != 0)
-                {
-                    if let Some(ctype) = &passed.ctype {
-                        found.uses[index].note(true, ctype.clone());
-                    }
-                }
-                found.escaped |= fresh & callee.escaped;
                 exits.targets.retain(|to| call.is_none_or(|call| call.to != *to));
-                match call {
-                    Some(call) if call.dead_end => exits.stops = true,
-                    // If it is conditional, the other path has called nothing.
-                    Some(call) if call.tail => {
-                        found.returned |= fresh & callee.returned;
-                        found.written |= callee.written;
-                    }
-                    _ => written |= callee.written,
-                }
+                exits.stops |= call.is_some_and(|call| call.dead_end);
             }
             found.written |= written;
             found.escaped |= if exits.is_opaque { fresh } else { 0 };

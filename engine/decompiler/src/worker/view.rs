@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::sites::Values;
 use super::variadics::Variadics;
 use super::xml::{Claim, Encoder, Quoted};
-use crate::protocol::{Hint, Job, Place, Symbol, SymbolKind};
+use crate::protocol::{Call, Hint, Job, Place, Symbol, SymbolKind};
 use crate::system_calls::{ANY, stand_in};
 use crate::types::{Prototype, Type};
 
@@ -90,16 +90,16 @@ impl View<'_> {
 
     /// What differs from one call of a function to the next: its variadic arguments, and whether it returns.
     pub fn overrides(&mut self, Lessons { variadics, exits, .. }: &Lessons) -> String {
-        let dead_ends = self.job.calls.iter().filter(|call| call.dead_end).map(|call| (call.at, call.to));
-        let dead_ends = BTreeMap::from_iter(dead_ends.chain(exits.iter().copied()));
-        let mut sites = dead_ends.clone();
-        let recursive = self
-            .job
-            .calls
-            .iter()
-            .filter(|call| call.to == self.job.entry && self.recovered.contains_key(&call.to));
-        sites.extend(recursive.map(|call| (call.at, call.to)));
-        sites.extend(variadics.iter().map(|(at, (to, _))| (*at, *to)));
+        let calls = |is_special: &dyn Fn(&Call) -> bool| {
+            Vec::from_iter(
+                self.job.calls.iter().filter(|call| is_special(call)).map(|call| (call.at, call.to)),
+            )
+        };
+        let dead_ends =
+            BTreeMap::from_iter(calls(&|call| call.dead_end).into_iter().chain(exits.iter().copied()));
+        let recursive = calls(&|call| call.to == self.job.entry && self.recovered.contains_key(&call.to));
+        let with_variadics = variadics.iter().map(|(at, (to, _))| (*at, *to));
+        let sites = BTreeMap::from_iter(dead_ends.clone().into_iter().chain(recursive).chain(with_variadics));
         let mut overrides = sites.into_iter().filter_map(|(at, to)| {
             let (_, mut callee) = self.encoder.remote.callee(to)?;
             let known = match (callee.prototype.clone(), variadics.get(&at)) {

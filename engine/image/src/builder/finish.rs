@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::mem::take;
 
 use super::Builder;
-use crate::{EntryKind, Image, Role, Symbol, SymbolKind, UnwindSource, classes};
+use crate::{Image, Symbol, SymbolKind, UnwindSource, classes};
 
 impl Builder {
     pub fn finish(mut self) -> Image {
@@ -50,8 +50,6 @@ fn order_addresses(image: &mut Image) {
 }
 
 fn order_roles(image: &mut Image) {
-    let callbacks = image.entry_points.iter().filter(|entry| entry.kind == EntryKind::TlsCallback);
-    image.roles.extend(callbacks.zip(1..).map(|(entry, number)| (entry.address, Role::TlsCallback(number))));
     image.roles.sort_by_key(|(address, _)| *address);
     image.roles.dedup_by_key(|(address, _)| *address);
 }

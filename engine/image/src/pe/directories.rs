@@ -7,7 +7,7 @@ use object::pe;
 use super::headers::Pe;
 use crate::builder::Builder;
 use crate::facts::label;
-use crate::{Address, EntryKind, Image, SymbolSource, names};
+use crate::{Address, EntryKind, Image, Role, SymbolSource, names};
 
 pub(super) fn read(image: &mut Builder, pe: &Pe, pdb: Option<&[u8]>) {
     if let Some(table) = pe.directory(pe::IMAGE_DIRECTORY_ENTRY_BASERELOC) {
@@ -72,6 +72,10 @@ fn read_tls(image: &mut Builder, directory: Address) -> Option<()> {
     let mut slot = Address(image.word_at(directory + 3 * word)?);
     while let Some(callback) = image.word_at(slot).filter(|callback| *callback != 0 && slot.0 != 0) {
         image.add_entry_point(Address(callback), EntryKind::TlsCallback);
+        if image.is_code(Address(callback)) {
+            let role = (image.target.code_address(Address(callback)).0, Role::TlsCallback(image.roles.len()));
+            image.roles.push(role);
+        }
         slot += word;
     }
     Some(())
