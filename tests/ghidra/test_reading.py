@@ -202,3 +202,14 @@ def test_analysis_is_told_what_it_would_get_wrong(lab):
     inventory = Sample(lab, flags=["-O2"], source="inventory.cpp").analysed()
     assert re.search(r"_M_dispose\([^)]", inventory.code("main"))
     assert "_M_dispose()" not in inventory.code("main")
+
+
+def test_a_pe_s_guessed_signatures_give_way(lab):
+    ledger = Sample(lab, toolchain="mingw64", flags=["-O2"], strip=True, source="ledger.c").analysed()
+    assert '"rw"' in ledger.code("stamp")
+
+
+def test_data_that_start_up_code_writes_is_not_taken_for_zero(lab):
+    flags = ["-O2", "-static", "-nostdlib", "-fPIC", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
+    settled = Sample(lab, toolchain="aarch64", flags=flags, strip=True, source="settled.c").analysed()
+    assert "0x2a" in settled.code("answer")
