@@ -72,3 +72,19 @@ def test_recursion_and_a_pointer_that_only_starts_as_an_import(gateway):
     code = decompiler(gateway, "x86-64")
     assert "leaves()" not in code("leaves")
     assert re.search(r'\(\*.*speak\)\("hello"\)', code("greets"))
+
+
+@pytest.mark.parametrize("toolchain", ["x86-64", "aarch64", "thumb", "riscv64"])
+def test_a_value_outlives_a_call_in_a_register_that_the_callee_leaves_alone(gateway, toolchain):
+    code = decompiler(gateway, toolchain)("kept")
+    first, second = re.findall(r"(\w+) = nudge\(", code)
+    assert f"{first} - {second}" in code
+
+
+@pytest.mark.parametrize("toolchain", ["x86-64", "x86", "aarch64", "thumb", "riscv64", "mingw64"])
+def test_threaded_code_is_one_switch(gateway, toolchain):
+    code = decompiler(gateway, toolchain)("interpret")
+    assert code.count("switch(") == 1 and "[16]" not in code
+    handlers = dict(re.findall(r"case (\d):\n(.*?)(?=case |\Z)", code, re.DOTALL))
+    assert sorted(handlers) == list("01234")
+    assert "0x5a" in handlers["2"] and "return" in handlers["4"]

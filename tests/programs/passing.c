@@ -67,3 +67,21 @@ int main(int argc, char **argv) {
     printf("%d\n", hand_on(argc) + 5);
     return (int)scale_twice(argc) + after_dividing(argc, atoi(argv[0]), 4) + remembers();
 }
+
+/* GCC sees which registers `nudge` leaves alone, and keeps the first result in one. */
+static __attribute__((noinline)) int nudge(int n) { return n * level; }
+APART int kept(int n) { return nudge(n) - nudge(n + 1); }
+
+/* Threaded code: each handler ends in a jump of its own. */
+APART int interpret(const unsigned char *code, const char *input) {
+    static void *const handlers[] = {&&load, &&add, &&flip, &&take, &&end};
+    int value = 0;
+#define NEXT goto *handlers[*code++]
+    NEXT;
+load: value = *code++; NEXT;
+add: value += *code++; NEXT;
+flip: value ^= 0x5a; NEXT;
+take: value -= *input++; NEXT;
+end: return value;
+}
+APART int interprets(const unsigned char *code) { return interpret(code, "in") + 1; }

@@ -70,6 +70,16 @@ pub enum Parameter {
 /// An indirect jump, and the targets that the analysis knows.
 pub type Switch = (u64, Vec<u64>);
 
+/// Several jumps through one table.
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
+pub struct Dispatch {
+    pub(crate) table: u64,
+    pub(crate) entry_size: u8,
+    pub(crate) targets: Vec<u64>,
+    /// Each load of an entry, with the jump to it.
+    pub(crate) sites: Vec<(u64, u64)>,
+}
+
 /// One function to decompile.
 #[derive(Clone, Debug, Hash, Serialize, Deserialize)]
 pub struct Job {
@@ -89,6 +99,7 @@ pub struct Job {
     /// Each call with the string that would be its format, going by the order of the code alone.
     pub(crate) likely_formats: Vec<(u64, u64)>,
     pub(crate) switches: Vec<Switch>,
+    pub(crate) dispatches: Vec<Dispatch>,
     pub(crate) locals: Vec<Local>,
     /// By the variable's key in the notebook.
     pub(crate) renames: Vec<(String, String)>,

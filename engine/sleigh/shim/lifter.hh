@@ -56,28 +56,95 @@ struct CallRewriter : PcodeEmit {
   }
 };
 
+// Temporaries above SLEIGH's and below the decompiler's.
+inline VarnodeData spare(const Translate &language, uint4 slot, uint4 size) {
+  return {language.getUniqueSpace(), language.getUniqueStart(Translate::ANALYSIS) - (slot + 1) * 0x100, size};
+}
+
+// A made-up instruction at a table's address, which stands for all the jumps through that table.
+struct Dispatch {
+  uint64_t table, shift, copy, count, otherwise;
+  VarnodeData index;
+
+  VarnodeData constant(const Address &at, uint64_t value) const {
+    return {at.getSpace()->getManager()->getConstantSpace(), value, index.size};
+  }
+
+  void noteIndex(PcodeEmit &out, const Address &at, VarnodeData entry) const {
+    VarnodeData result = index, subtraction[] = {entry, constant(at, table)}, division[] = {index, constant(at, shift)};
+    out.dump(at, CPUI_INT_SUB, &result, subtraction, 2);
+    out.dump(at, CPUI_INT_RIGHT, &result, division, 2);
+  }
+
+  void jump(PcodeEmit &out, const Address &at, const Translate &language) const {
+    VarnodeData slot = spare(language, 0, index.size), beyond = spare(language, 1, 1);
+    if (otherwise) {
+      VarnodeData check[] = {constant(at, count - 1), index}, branch[] = {{at.getSpace(), otherwise, 1}, beyond};
+      out.dump(at, CPUI_INT_LESS, &beyond, check, 2);
+      out.dump(at, CPUI_CBRANCH, nullptr, branch, 2);
+    }
+    VarnodeData product[] = {index, constant(at, index.size)}, sum[] = {slot, constant(at, copy)};
+    VarnodeData load[] = {{language.getConstantSpace(), uintb(uintp(at.getSpace())), sizeof(uintp)}, slot};
+    out.dump(at, CPUI_INT_MULT, &slot, product, 2);
+    out.dump(at, CPUI_INT_ADD, &slot, sum, 2);
+    out.dump(at, CPUI_LOAD, &slot, load, 2);
+    out.dump(at, CPUI_BRANCHIND, nullptr, &slot, 1);
+  }
+};
+
 struct Hint {
   // Its indirect jump is a return.
   bool returns = false;
   // It pushes this register only to align the stack.
   VarnodeData padding{nullptr, 0, 0};
+  // It reads an entry of this table, or jumps to the one that was read.
+  const Dispatch *loads = nullptr, *jumps = nullptr;
+  // It is a call that leaves these registers alone.
+  vector<VarnodeData> kept;
 };
 
 struct HintRewriter : PcodeEmit {
   PcodeEmit &out;
-  Hint hint;
+  const Hint &hint;
 
-  HintRewriter(PcodeEmit &out, Hint hint) : out(out), hint(hint) {}
+  HintRewriter(PcodeEmit &out, const Hint &hint) : out(out), hint(hint) {}
 
   void dump(const Address &at, OpCode code, VarnodeData *output, VarnodeData *inputs, int4 count) override {
     if (code == CPUI_STORE && inputs[2] == hint.padding) return;
+    if (code == CPUI_LOAD && hint.loads && inputs[1].size == hint.loads->index.size)
+      hint.loads->noteIndex(out, at, inputs[1]);
+    if (code == CPUI_BRANCHIND && hint.jumps) {
+      VarnodeData table{at.getSpace(), hint.jumps->table, 1};
+      return out.dump(at, CPUI_BRANCH, nullptr, &table, 1);
+    }
     out.dump(at, hint.returns && code == CPUI_BRANCHIND ? CPUI_RETURN : code, output, inputs, count);
+  }
+};
+
+// Puts registers aside just before a call, and back after it.
+struct KeepRewriter : PcodeEmit {
+  PcodeEmit &out;
+  const Translate &language;
+  vector<VarnodeData> kept;
+
+  KeepRewriter(PcodeEmit &out, const Translate &language, vector<VarnodeData> kept)
+      : out(out), language(language), kept(std::move(kept)) {}
+
+  void dump(const Address &at, OpCode code, VarnodeData *output, VarnodeData *inputs, int4 count) override {
+    vector<VarnodeData> copies;
+    for (size_t index = 0; code == CPUI_CALL && index < kept.size(); ++index) {
+      copies.push_back(spare(language, index + 2, kept[index].size));
+      out.dump(at, CPUI_COPY, &copies.back(), &kept[index], 1);
+    }
+    out.dump(at, code, output, inputs, count);
+    for (size_t index = 0; index < copies.size(); ++index) out.dump(at, CPUI_COPY, &kept[index], &copies[index], 1);
   }
 };
 
 struct Lifter : Sleigh {
   map<uint64_t, KnownCall> calls;
   map<uint64_t, Hint> hints;
+  map<uint64_t, Dispatch> dispatches;
   // Instructions that stand for nothing but a call, and its target.
   map<uint64_t, uint64_t> traps;
 
@@ -95,13 +162,21 @@ struct Lifter : Sleigh {
       out.dump(at, CPUI_CALL, nullptr, &target, 1);
       return instructionLength(at);
     }
+    auto dispatch = dispatches.find(at.getOffset());
+    if (dispatch != dispatches.end()) {
+      dispatch->second.jump(out, at, *this);
+      return 1;
+    }
+    static const Hint none;
+    auto found = hints.find(at.getOffset());
+    const Hint &hint = found == hints.end() ? none : found->second;
+    KeepRewriter keeper(out, *this, hint.kept);
     auto call = calls.find(at.getOffset());
     if (call != calls.end()) {
-      CallRewriter rewriter(out, *this, call->second);
+      CallRewriter rewriter(keeper, *this, call->second);
       return Sleigh::oneInstruction(rewriter, at);
     }
-    auto hint = hints.find(at.getOffset());
-    HintRewriter rewriter(out, hint == hints.end() ? Hint() : hint->second);
+    HintRewriter rewriter(keeper, hint);
     return Sleigh::oneInstruction(rewriter, at);
   }
 };

@@ -30,6 +30,7 @@ class Engine : public Architecture {
   vector<uintm> initialContext;
   TrackedSet initialRegisters;
   partmap<Address, uint4> initialProperties;
+  uintb usualLowestPointer = 0;
 
   void printMessage(const string &) const override {}
   void resolveArchitecture() override {}
@@ -70,6 +71,22 @@ class Engine : public Architecture {
     }
   }
 
+  void lookForPointersFrom(uintb lowest) {
+    AddrSpace *memory = getDefaultDataSpace();
+    setInferPtrBounds(Range(memory, lowest, memory->getPointerUpperBound()));
+  }
+
+  void share(const Element *order) {
+    // Past the slots for the registers that a call keeps.
+    const uint4 firstSlot = 0x100;
+    uint64_t table = number(order, "at");
+    VarnodeData index = spare(*translate, firstSlot + lifter->dispatches.size(), getDefaultCodeSpace()->getAddrSize());
+    const Dispatch &dispatch = lifter->dispatches[table] = {
+        table, number(order, "shift"), number(order, "copy"), number(order, "count"), number(order, "default"), index};
+    for (const Element *site : order->getChildren())
+      lifter->hints[number(site, "load")].loads = lifter->hints[number(site, "jump")].jumps = &dispatch;
+  }
+
   void instruct(Funcdata &function, const Element *order) {
     const string &kind = order->getName();
     if (kind == "call") {
@@ -81,6 +98,13 @@ class Engine : public Architecture {
       lifter->traps[number(order, "at")] = number(order, "to");
     } else if (kind == "padding") {
       lifter->hints[number(order, "at")].padding = translate->getRegister(order->getAttributeValue("register"));
+    } else if (kind == "pointers") {
+      lookForPointersFrom(number(order, "from"));
+    } else if (kind == "keep") {
+      VarnodeData kept{getSpaceByName("register"), number(order, "offset"), uint4(number(order, "size"))};
+      lifter->hints[number(order, "at")].kept.push_back(kept);
+    } else if (kind == "dispatch") {
+      share(order);
     } else if (kind == "override") {
       std::unique_ptr<FuncProto> call(new FuncProto);
       call->setInternal(defaultfp, types->getTypeVoid());
@@ -143,6 +167,7 @@ public:
     for (const Element *spec : document->getRoot()->getChildren()) specs.registerTag(spec);
     init(specs);
     readonlypropagate = true;
+    usualLowestPointer = getDefaultDataSpace()->getPointerLowerBound();
     const uintm *words = context->getContext(at(0));
     initialContext.assign(words, words + context->getContextSize());
     initialRegisters = context->getTrackedSet(at(0));
@@ -174,6 +199,7 @@ public:
     lifter->calls.clear();
     lifter->hints.clear();
     lifter->traps.clear();
+    lifter->dispatches.clear();
     lifter->reset(loader, context);
     lifter->initialize(none);
     for (size_t word = 0; word < initialContext.size(); ++word)
@@ -191,6 +217,7 @@ public:
   void decompile(const Element *orders) {
     Funcdata *function = symboltab->getGlobalScope()->queryFunction(at(number(orders, "at")));
     if (!function) throw LowlevelError("No function starts here");
+    lookForPointersFrom(usualLowestPointer);
     for (const Element *order : orders->getChildren()) instruct(*function, order);
     analyze(*function);
     current = function;

@@ -11,6 +11,7 @@
 //! reset      <mode name value>*  <register name value>*
 //! decompile  <call at to tail certain>*  <override at pops noreturn> PROTOTYPE? *  <switch at> <case at>* *
 //!            <return at>*  <trap at to>*  <padding at register>*  <local name offset> TYPE *  <result> TYPE ?
+//!            <keep at offset size>*  <dispatch at shift copy count default> <site load jump>* *  <pointers from>?
 //! revise     <variable name> TYPE *
 //! ```
 

@@ -67,6 +67,8 @@ impl Feed<'_> {
                 && image.base.0 == 0,
             likely_formats: self.likely_formats(&found),
             switches: self.switches(function),
+            dispatches: self
+                .dispatches(&parts.iter().flat_map(|part| &part.jump_tables).collect_vec(), &found),
             locals: self
                 .facts
                 .debug

@@ -1,6 +1,7 @@
 //! The host's side: what the native engine and the notebook know about a program.
 
 mod callees;
+mod dispatches;
 mod dwarf;
 mod inquiry;
 mod jobs;

@@ -1,8 +1,10 @@
 //! Recovers what a function without a prototype takes, and whether it gives a result.
 
+use regate_sleigh::{Function, Opcode, Space};
+
 use super::Worker;
 use super::liveness::{DEPTH, Liveness};
-use super::registers::{Use, extent};
+use super::registers::{Mask, Use, extent};
 use super::xml::Claim;
 use crate::protocol::{Job, Parameter, Parameters};
 use crate::types::{Class, Prototype, Type};
@@ -99,21 +101,48 @@ impl Worker {
         found.ctype.clone().unwrap_or(Type::unknown(self.remote.word))
     }
 
-    /// The size of the result that some caller reads. The decompiler cannot see one that is only handed on.
-    pub(super) fn result_size(&mut self, job: &Job) -> Option<u64> {
-        let result = 1 << self.registers.result;
-        if self.summary(job.entry, DEPTH).written & result == 0 {
-            return None;
+    /// The size of the result, if `function` has it wrong. The decompiler cannot see one that is only handed on, and
+    /// takes whatever is left in the second register of a pair for a part of it.
+    pub(super) fn result_size(&mut self, job: &Job, function: &Function) -> Option<u64> {
+        let returns = function.ssa.ops().filter(|op| op.code == Opcode::Return);
+        let shown = returns
+            .filter_map(|op| Some(function.ssa.values.get(op.inputs.get(1)?)?.at))
+            .max_by_key(|at| at.size);
+        let (first, word) = (self.registers.result, self.remote.word);
+        match shown {
+            None if self.summary(job.entry, DEPTH).written & 1 << first != 0 => {
+                self.read_by_callers(job, first)
+            }
+            // With 32 bits, it may well be a `long long` of which callers need half.
+            Some(pair) if pair.space == Space::Other && (word, pair.size) == (8, 16) => {
+                let second = self.registers.second_result?;
+                let both = 1 << first | 1 << second;
+                let callers = self.after_calls(job, both)?;
+                let drops =
+                    |after: &Liveness| after.uses[second].ctype.is_none() && after.returned & both != both;
+                let is_single = !callers.is_empty() && callers.iter().all(drops);
+                is_single.then(|| self.read_by_callers(job, first).unwrap_or(word))
+            }
+            _ => None,
         }
-        let mut sizes = Vec::new();
-        for &(caller, site, thumb) in &job.callers {
+    }
+
+    /// The most bytes of a register that a caller reads after the call.
+    fn read_by_callers(&mut self, job: &Job, register: usize) -> Option<u64> {
+        let callers = self.after_calls(job, 1 << register)?;
+        callers
+            .iter()
+            .filter_map(|after| Some(self.remote.size_of(after.uses[register].ctype.as_ref()?)))
+            .max()
+    }
+
+    /// What each caller does with some registers. `None` if one cannot be followed.
+    fn after_calls(&mut self, job: &Job, registers: Mask) -> Option<Vec<Liveness>> {
+        let after = |&(caller, site, thumb): &(u64, u64, bool)| {
             self.set_mode(thumb, "").ok()?;
             let length = self.engine.lift(&mut self.remote, site).ok()?.length;
-            let found = self.follow(caller, site.wrapping_add(length.into()), thumb, result, 2);
-            sizes.extend(
-                found.uses[self.registers.result].ctype.as_ref().map(|ctype| self.remote.size_of(ctype)),
-            );
-        }
-        sizes.into_iter().max()
+            Some(self.follow(caller, site.wrapping_add(length.into()), thumb, registers, 2))
+        };
+        job.callers.iter().map(after).collect()
     }
 }

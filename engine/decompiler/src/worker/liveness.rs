@@ -35,16 +35,16 @@ pub type Summaries = FxHashMap<(u64, usize), (Rc<Liveness>, Vec<Question>)>;
 
 /// Where control goes from one instruction, besides any call that the analysis knows.
 #[derive(Default)]
-struct Exits {
-    targets: Vec<u64>,
-    stops: bool,
-    calls: bool,
-    jumps_anywhere: bool,
-    returns: bool,
-    is_opaque: bool,
+pub struct Exits {
+    pub targets: Vec<u64>,
+    pub stops: bool,
+    pub calls: bool,
+    pub jumps_anywhere: bool,
+    pub returns: bool,
+    pub is_opaque: bool,
 }
 
-fn exits(instruction: &Instruction) -> Exits {
+pub fn exits(instruction: &Instruction) -> Exits {
     let (mut exits, mut may_skip) = (Exits::default(), false);
     for op in &instruction.ops {
         let target = op.inputs.first().filter(|input| input.space == Space::Memory).map(|input| input.offset);

@@ -3,8 +3,10 @@
 mod anchors;
 mod arity;
 mod decompile;
+mod dispatches;
 mod formats;
 mod il;
+mod kept;
 mod layout;
 mod literals;
 mod liveness;

@@ -5,6 +5,9 @@ use regate_sleigh::{Engine, Instruction, Op, Opcode, Space, Varnode};
 use crate::Language;
 use crate::types::{Class, Type};
 
+const RESULT_PAIRS: [(&str, &str); 6] =
+    [("RAX", "RDX"), ("EAX", "EDX"), ("x0", "x1"), ("r0", "r1"), ("a0", "a1"), ("r3", "r4")];
+
 /// One bit for each tracked register.
 pub type Mask = u64;
 
@@ -14,6 +17,8 @@ pub struct Registers {
     pub integers: usize,
     pub floats: usize,
     pub result: usize,
+    /// The other half of a result of two words.
+    pub second_result: Option<usize>,
     stack_pointer: Option<Varnode>,
 }
 
@@ -54,13 +59,19 @@ impl Registers {
         all.extend(others.iter().filter_map(|name| named(name)));
         let result = named(&language.convention.result);
         all.extend(result.filter(|result| !all.contains(result)));
+        let second = RESULT_PAIRS.iter().find(|(first, _)| *first == language.convention.result);
         Self {
             result: all.iter().position(|register| Some(*register) == result).unwrap_or_default(),
+            second_result: second.and_then(|(_, name)| all.iter().position(|it| Some(*it) == named(name))),
             stack_pointer: named(&language.convention.stack_pointer),
             all,
             integers,
             floats,
         }
+    }
+
+    pub fn place(&self, index: usize) -> Varnode {
+        self.all[index]
     }
 
     pub fn unused(&self) -> Vec<Use> {

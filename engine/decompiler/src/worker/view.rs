@@ -6,12 +6,16 @@ use itertools::Itertools;
 use regate_sleigh::{Function, Host, Opcode};
 use rustc_hash::FxHashMap;
 
+use super::dispatches;
 use super::sites::Values;
 use super::variadics::Variadics;
 use super::xml::{Claim, Encoder, Quoted};
 use crate::protocol::{Call, Hint, Job, Place, Symbol, SymbolKind};
 use crate::system_calls::{ANY, stand_in};
 use crate::types::{Prototype, Type};
+
+/// Past the headers of a program that is linked at zero.
+const LOWEST_DATA: u64 = 0x200;
 
 /// What one pass has shown, for the next.
 pub struct Lessons {
@@ -33,7 +37,12 @@ pub struct View<'a> {
 
 impl Host for View<'_> {
     fn read(&mut self, address: u64, bytes: &mut [u8]) -> bool {
-        let job = self.job;
+        let (job, convention) = (self.job, &self.encoder.language.convention);
+        if let Some(target) = dispatches::entry(&job.dispatches, convention, address) {
+            let length = bytes.len().min(convention.word as usize);
+            convention.encode(&mut bytes[..length], target.into());
+            return true;
+        }
         let is_code =
             self.encoder.language.swaps_code && job.ranges.iter().any(|range| range.contains(&address));
         let is_mapped = self.encoder.remote.read(address, bytes);
@@ -85,7 +94,11 @@ impl View<'_> {
             let (name, ctype) = (Quoted(&local.name), self.encoder.sized(&local.ctype));
             orders += &format!(r#"<local name="{name}" offset="{}">{ctype}</local>"#, local.offset as u64);
         }
-        orders
+        // A small program has data below the usual limit, and no number is taken for an address there.
+        if self.job.references_are_complete {
+            orders += &format!(r#"<pointers from="{LOWEST_DATA}"/>"#);
+        }
+        orders + &dispatches::orders(&self.job.dispatches, self.encoder.remote.word)
     }
 
     /// What differs from one call of a function to the next: its variadic arguments, and whether it returns.
@@ -126,10 +139,7 @@ impl View<'_> {
             !targets.is_empty()
                 && function.ssa.ops().any(|op| op.address == *jump && op.code == Opcode::CallInd)
         });
-        let cases = |targets: &[u64]| {
-            targets.iter().unique().map(|target| format!(r#"<case at="{target}"/>"#)).join("")
-        };
-        missed.map(|(jump, targets)| format!(r#"<switch at="{jump}">{}</switch>"#, cases(targets))).join("")
+        missed.map(|(jump, targets)| dispatches::switch(*jump, targets)).join("")
     }
 
     /// The system calls whose number turned out to be a constant that has a name.
