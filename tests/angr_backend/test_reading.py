@@ -61,6 +61,17 @@ def test_a_call_that_angr_has_no_prototype_for_shows_its_arguments(gauge):
     assert re.search(r"__overflow\(\w+, (119|0x77)\)", gauge.text("decompile", at="flush_letter"))
 
 
+def test_a_library_with_very_many_relocations(gateway, tmp_path):
+    source = tmp_path / "pointers.c"
+    source.write_text(
+        'int puts(const char *); int greet(void) { return puts("hello"); }\n'
+        "static int target; int *pointers[] = {[0 ... 100000] = &target};"
+    )
+    library = Sample(gateway, source, flags=["-shared", "-fPIC"])
+    assert 'puts("hello")' in library.text("decompile", at="greet")
+    assert library.json("script", code="len(project.loader.main_object.relocs)")["value"] == "0"
+
+
 def test_errors(gauge):
     assert "in no function" in gauge.error("decompile", at="calibration")
     assert "no register" in gauge.error("dependencies", at="mix", register="r99")

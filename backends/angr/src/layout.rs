@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 
 /// angr holds zeroed memory like any other, and a header can claim any amount of it.
 const MOST_ZEROED_BYTES: u64 = 64 << 20;
+/// angr parses any file that starts like an ELF, whichever loader it is told to use.
+const BLANK_START: u64 = 4096;
 /// angr's loader takes seconds for this many.
 const MOST_RELOCATIONS: usize = 100_000;
 
@@ -27,7 +29,7 @@ pub fn angr_loads(image: &Image) -> bool {
 /// Writes the segments to `path`, one after another, and describes them.
 pub fn write(image: &Image, path: &Path) -> Result<Value> {
     let file = File::create(path)?;
-    let (mut offset, mut segments) = (0, Vec::new());
+    let (mut offset, mut segments) = (BLANK_START, Vec::new());
     for segment in image.segments() {
         let size = segment.size().min(segment.bytes().len() as u64 + MOST_ZEROED_BYTES);
         file.write_all_at(segment.bytes(), offset)?;
@@ -52,6 +54,7 @@ pub fn write(image: &Image, path: &Path) -> Result<Value> {
         },
         "big_endian": image.target.endian == Endian::Big,
         "windows": image.target.abi == Abi::Windows,
+        "offset": BLANK_START,
         "entry": image.entry.unwrap_or(image.base).0,
         "segments": segments,
         "sections": Vec::from_iter(sections.map(|each| region(&each.name, &each.range, each.permissions))),

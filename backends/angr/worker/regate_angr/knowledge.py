@@ -28,8 +28,8 @@ CONVENTIONS = {
 class Types:
     """Builds angr's types from regate's."""
 
-    def __init__(self, arch: Any, definitions: list[Json]) -> None:
-        self.arch = arch
+    def __init__(self, arch: Any, definitions: list[Json], keeps_opaque: bool = True) -> None:
+        self.arch, self.keeps_opaque = arch, keeps_opaque
         self.named: dict[str, Any] = {}
         for definition in definitions:
             name = definition["name"]
@@ -46,7 +46,7 @@ class Types:
         match ctype["kind"]:
             case "scalar":
                 built = self.scalar(ctype)
-            case "named":
+            case "named" if self.keeps_opaque or ctype["name"] in self.named:
                 return self.record(ctype["name"])
             case "pointer":
                 built = sim_type.SimTypePointer(self.build(ctype["to"]))

@@ -34,7 +34,7 @@ class Image(cle.Backend):  # type: ignore[misc]
         self.os = "windows" if layout["windows"] else "linux"
         self.linked_base = self.mapped_base = layout["segments"][0]["address"]
         self._entry = layout["entry"]
-        self._binary_stream.seek(0)
+        self._binary_stream.seek(layout["offset"])
         for segment in layout["segments"]:
             self.memory.add_backer(
                 segment["address"] - self.linked_base, self._binary_stream.read(segment["size"])

@@ -26,8 +26,9 @@ class Region(TypedDict):
 
 
 class Layout(TypedDict):
-    """The native engine's memory image. Its file holds the segments one after another."""
+    """The native engine's memory image. Its file holds the segments one after another, from `offset` on."""
 
+    offset: int
     arch: str
     big_endian: bool
     windows: bool

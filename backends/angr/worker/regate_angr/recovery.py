@@ -6,7 +6,7 @@ import angr
 from angr.analyses.cfg.cfg_fast import CFGFast
 from angr.analyses.cfg.indirect_jump_resolvers.default_resolvers import default_indirect_jump_resolvers
 from angr.analyses.cfg.indirect_jump_resolvers.resolver import IndirectJumpResolver
-from angr.knowledge_plugins.cfg import IndirectJumpType
+from angr.knowledge_plugins.cfg import CFGModel, IndirectJumpType
 
 from . import knowledge
 from .loading import imports
@@ -50,6 +50,20 @@ class SeededCFG(CFGFast):  # type: ignore[misc]
     def _pre_analysis(self) -> None:
         super()._pre_analysis()
         self.mark_returning()
+
+    def _post_analysis(self) -> None:
+        """angr would go on from the data that the code refers to, and classify all that the file has."""
+        tidy = CFGModel.tidy_data_references
+
+        def once(model: CFGModel, **options: Any) -> bool:
+            tidy(model, **options | {"fill_gaps": False})
+            return False
+
+        CFGModel.tidy_data_references = once
+        try:
+            super()._post_analysis()
+        finally:
+            CFGModel.tidy_data_references = tidy
 
     def make_functions(self) -> None:
         super().make_functions()
@@ -105,16 +119,16 @@ def describe_thunks(project: angr.Project, seeds: list[Seed]) -> None:
         if address is None or function is None:
             continue
         hook = project.hooked_by(address)
-        if not hook.guessed_prototype and hook.cc is not None:
-            if function.prototype is not None:
-                continue
+        if hook.guessed_prototype and seed["prototype"] is not None:
+            signature, definitions = seed["prototype"]
+            # angr would show the fields of an opaque `FILE` as elements of an array of them.
+            types = knowledge.Types(project.arch, definitions, keeps_opaque=False)
+            for each in (function, project.kb.functions.function(address, create=True)):
+                knowledge.declare(project, each, signature, types)
+        elif not hook.guessed_prototype and hook.cc is not None and function.prototype is None:
             function.calling_convention = hook.cc
             function.prototype = hook.prototype
             function.prototype_libname = hook.library_name
-        elif seed["prototype"] is not None:
-            signature, definitions = seed["prototype"]
-            for each in (function, project.kb.functions.function(address, create=True)):
-                knowledge.declare(project, each, signature, knowledge.Types(project.arch, definitions))
 
 
 def prepare(project: angr.Project, question: Question) -> tuple[CFGFast, Any]:
