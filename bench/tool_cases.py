@@ -17,10 +17,10 @@ GHIDRA_ANALYSED = "import functions strings symbols types function xrefs blocks 
 LIMITS = {
     **dict.fromkeys(["native__search, code", "r2__functions", "r2__analyze", "r2__search, gadgets"], 5),
     **{f"ghidra__{tool}": 5 for tool in GHIDRA_ANALYSED.split()},
-    **{f"angr__{tool}": 10 for tool in ("functions", "decompile", "values", "dependencies", "script")},
+    **{f"angr__{tool}": 10 for tool in ("cfg", "decompile", "values", "dependencies", "script")},
     # These load the file.
     "ghidra__functions": 20,
-    "angr__cfg": 45,
+    "angr__functions": 20,
 }
 
 
@@ -128,9 +128,6 @@ def angr(stage: Stage) -> Cases:
     yield from alike("angr", "cfg decompile values", at=stage.at)
     yield "angr__dependencies", {"at": stage.call}
     yield "angr__script", {"code": "project.arch.name"}
-    if stage.size == "large":
-        # It may still be loading the file.
-        stage.gateway.kill_backend("angr")
     yield "angr__solve", {"binary": stage.program, "stdout_contains": "granted"}
 
 
