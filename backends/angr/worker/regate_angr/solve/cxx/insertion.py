@@ -7,13 +7,14 @@ from ..text import Piece, Text, known, resize
 from . import buffers
 from .ios import Ios, is_manipulator
 from .layout import LEFT, SHOWS_BASE, UPPERCASE
-from .overloads import INTEGERS, Parameters, overloads
+from .overloads import INTEGERS, Parameters, overloads, unmodelled
 from .strings import exactly, given
 
 
 def spelled(ios: Ios, parameters: Parameters, zeros: int) -> Piece:
     """A number is padded with `zeros` to that many digits, because an unknown one has no length."""
     call, kind = ios.call, "".join(parameters[1:2])
+    is_kept = buffers.described(call, ios.buffer).kind == "string"
     if (integer := kind.removeprefix("unsigned ")) in INTEGERS and (
         integer != "long long" or call.bits == 64
     ):
@@ -21,13 +22,14 @@ def spelled(ios: Ios, parameters: Parameters, zeros: int) -> Piece:
         conversion = ios.conversion(signed=integer == kind)
         conversion = "X" if conversion == "x" and ios.flags & UPPERCASE else conversion
         layout = "#" if ios.flags & SHOWS_BASE else f"0{zeros}" if zeros and conversion != "d" else ""
-        is_kept = buffers.described(call, ios.buffer).kind == "string"
         return render_number(call, value, layout, conversion, is_kept)
     if integer == "char":
         return Text.of([call.word(1)[7:0]])
     if kind in ("char*", "string"):
         return given(call, parameters, 1)
-    # No goal is likely to rest on a float or a pointer.
+    if kind and is_kept:
+        raise unmodelled(call, parameters)
+    # No goal is likely to rest on a printed float or a pointer.
     return Text.of(b"?" if kind else b"\n")
 
 
