@@ -19,8 +19,8 @@ impl Notes for Annotated {
         self.program.name(address)
     }
 
-    fn is_library(&self, function: Address) -> bool {
-        self.program.library_test()(function)
+    fn library_name(&self, function: Address) -> Option<&str> {
+        self.program.library_name(function)
     }
 
     fn prototype(&self, function: Address) -> Option<&str> {

@@ -34,7 +34,7 @@ pub fn briefing(call: &Call, decompiler: &Decompiler, program: &Program) -> Resu
         "member_imports": Vec::from_iter(members.map(|import| &import.name)),
         "signatures": signatures(call, decompiler, program),
         "variables": Vec::from_iter(written_constants(program)),
-    "run_time_stubs": Vec::from_iter(run_time_stubs.map(|stub| stub.entry)),
+        "run_time_stubs": Vec::from_iter(run_time_stubs.map(|stub| stub.entry)),
         "strings": strings(program, taken.map(|reference| reference.to).sorted_unstable().dedup()),
     }))
 }

@@ -56,6 +56,13 @@ impl Program {
         }
     }
 
+    /// The notebook's name for a function of the library, less the number that tells `free_2` from `free`.
+    pub fn library_name(&self, function: Address) -> Option<&str> {
+        let name = self.notes().name(function).filter(|_| self.library_test()(function))?;
+        let numbered = name.rsplit_once('_').filter(|(_, count)| count.parse::<u8>().is_ok());
+        Some(numbered.map(|(stem, _)| stem).filter(|stem| !stem.starts_with('_')).unwrap_or(name))
+    }
+
     /// Without the library's cold code, which comes before both `main` and the entry point.
     pub fn own_functions(&self) -> impl Iterator<Item = &Function> {
         let (analysis, is_library) = (self.analysis(), self.library_test());

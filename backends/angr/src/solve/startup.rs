@@ -73,16 +73,10 @@ fn linked(subject: &Subject) -> Vec<(u64, String)> {
         return Vec::new();
     }
     let symbols = image.symbols().iter().filter(|symbol| symbol.kind == SymbolKind::Function);
-    let is_library = subject.library_test();
-    // `identify` numbers the functions that behave alike.
-    let given = subject.notes().names().map(|(address, name)| match name.rsplit_once('_') {
-        Some((stem, number))
-            if number.parse::<u8>().is_ok() && !stem.starts_with('_') && is_library(address) =>
-        {
-            (address, stem)
-        }
-        _ => (address, name),
-    });
+    let given = subject
+        .notes()
+        .names()
+        .map(|(address, name)| (address, subject.library_name(address).unwrap_or(name)));
     let names = symbols.map(|symbol| (symbol.address, symbol.name.as_str())).chain(given);
     names
         .filter(|(_, name)| name.len() < LONGEST_LIBRARY_NAME)

@@ -169,14 +169,8 @@ impl Feed<'_> {
         }
     }
 
-    /// In a stripped library, by the notebook's name. A second `free` is `free_2`.
     fn named_as_standard(&self, entry: Address) -> Option<(String, Known)> {
-        let name = self.notes.name(entry)?;
-        let stem = name.rsplit_once('_').filter(|(_, count)| count.parse::<u8>().is_ok());
-        self.facts
-            .library
-            .function(stem.map_or(&*name, |(stem, _)| stem))
-            .filter(|_| self.notes.is_library(entry))
+        self.facts.library.function(self.notes.library_name(entry)?)
     }
 
     /// Compilers' helpers that break the calling convention, which stripped programs have too.

@@ -45,8 +45,8 @@ pub struct VariableEdit<'a> {
 pub trait Notes: Sync {
     /// The name of exactly this address.
     fn name(&self, address: Address) -> Option<Cow<'_, str>>;
-    /// Whether the function is part of a linked-in C library.
-    fn is_library(&self, function: Address) -> bool;
+    /// What the notebook says that a function of a linked-in C library is.
+    fn library_name(&self, function: Address) -> Option<&str>;
     fn prototype(&self, function: Address) -> Option<&str>;
     /// The start and type of the variable that holds `address`.
     fn data(&self, address: Address) -> Option<(Address, &str)>;
