@@ -46,7 +46,7 @@ pub enum Product {
     Decompiled(Decompiled, Vec<Question>),
     /// One line for each operation.
     Lifted(Vec<Line>),
-    Emulated(Outcome),
+    Emulated(Box<Outcome>),
     Identified(Findings),
     Recovered(Vec<Option<Parameters>>),
 }

@@ -89,12 +89,10 @@ impl Worker {
                 &inquiry,
             )
             .map(Product::Identified),
-            Task::Emulate(run) => Ok(Product::Emulated(regate_emulator::run(
-                &mut self.engine,
-                &self.language.convention,
-                &mut self.remote,
-                &run,
-            ))),
+            Task::Emulate(run) => Ok(Product::Emulated(
+                regate_emulator::run(&mut self.engine, &self.language.convention, &mut self.remote, &run)
+                    .into(),
+            )),
         }
     }
 

@@ -6,7 +6,7 @@ mod output;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use regate_decompiler::emulator::{ANY_IMPORT, Argument, Outcome};
+use regate_decompiler::emulator::{ANY_IMPORT, Argument};
 use regate_decompiler::protocol::{Product, Task};
 use regate_decompiling::Session;
 use regate_image::Address;
@@ -114,15 +114,13 @@ fn emulate(native: &Native, call: &Call, arguments: Arguments) -> Result<Emulate
     run.constructors = constructors.map(|constructor| feed.start(constructor)).collect();
     let skipped =
         program.constructors().into_iter().filter_map(|each| feed.callee_name(each.entry)).collect_vec();
-    match session.perform(Task::Emulate(run))? {
-        Product::Emulated(Outcome { unknown_register: Some(name), .. }) => {
-            bail!("This processor has no register {}. Spell it as `disassemble` does.", text::quote(&name))
-        }
-        Product::Emulated(mut outcome) => {
-            // A constructor's stub works by its never being called.
-            outcome.unused_stubs.retain(|name| !skipped.contains(name));
-            Ok(Emulated::new(program, outcome))
-        }
-        _ => bail!("The decompiler answered something else."),
+    let Product::Emulated(mut outcome) = session.perform(Task::Emulate(run))? else {
+        bail!("The decompiler answered something else.")
+    };
+    if let Some(name) = &outcome.unknown_register {
+        bail!("This processor has no register {}. Spell it as `disassemble` does.", text::quote(name))
     }
+    // A constructor's stub works by its never being called.
+    outcome.unused_stubs.retain(|name| !skipped.contains(name));
+    Ok(Emulated::new(program, *outcome))
 }
