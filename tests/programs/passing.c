@@ -85,3 +85,12 @@ take: value -= *input++; NEXT;
 end: return value;
 }
 APART int interprets(const unsigned char *code) { return interpret(code, "in") + 1; }
+
+/* It ends in a computed jump, after a loop. */
+APART _Bool visit(struct tree *tree, _Bool (*action)(struct tree *)) {
+    if (!tree->left && !tree->right) return action(tree);
+    if (tree->left && visit(tree->left, action)) return 1;
+    if (action(tree)) return 1;
+    if (tree->right && visit(tree->right, action)) return 1;
+    return 0;
+}

@@ -93,6 +93,11 @@ def test_pdc_remarks_on_strings_but_on_no_value_that_it_guessed(gateway, add):
     assert not re.search(r"//.*(\]=|\(0x)|= rip", code)
 
 
+def test_pdc_keeps_a_computed_tail_call(gateway):
+    binary = gateway.add(build("passing.c", flags=["-O2"]), "passing")
+    assert re.search(r"(jmp|goto) \S*r\w+", gateway.text("r2__decompile", binary=binary, at="visit"))
+
+
 def test_nameless_functions_read_as_on_the_native_engine(gateway, add):
     binary, symbols = add(strip=True)
     name = f"sub_{symbols['decode']:x}"

@@ -21,7 +21,7 @@ impl Session<'_> {
         let (mut lines, mut shown) = (Vec::new(), BTreeSet::new());
         for (address, line) in listing.lines().filter_map(|line| line.split_once(" | ")) {
             let Ok(address) = address.parse::<Address>() else { continue };
-            shown.insert(address);
+            shown.extend(is_statement(line).then_some(address));
             let line = self.mend_call(address, line.trim_start().strip_prefix("| ").unwrap_or(line));
             lines.push(self.mend_remarks(address, &line, variables));
         }
@@ -31,10 +31,11 @@ impl Session<'_> {
         let locals = locals.map(|variable| format!("        {} {};", variable.ctype, variable.name));
         let body = lines.len().min(1);
         lines.splice(body..body, locals);
-        // The ends of a block also stand beside lines such as `while` and `}`.
-        let is_shown = |block: &&Block| match &block.instrs[..] {
-            [_, inner @ .., _] if !inner.is_empty() => inner.iter().any(|address| shown.contains(address)),
-            _ => shown.range(block.span()).next().is_some(),
+        // It also drops a block's last instruction where that is a computed jump.
+        let is_shown = |block: &&Block| {
+            let leaves = block.jump.is_none() && block.fail.is_none();
+            let has_end = !leaves || block.instrs.last().is_none_or(|last| shown.contains(last));
+            has_end && shown.range(block.span()).next().is_some()
         };
         for block in blocks.iter().filter(|block| !is_shown(block)) {
             lines.push(format!("    loc_{}: // left out above, so in assembly", block.addr));
@@ -100,6 +101,12 @@ impl Session<'_> {
         let name = callee.map_or(shown.into(), |callee| self.name_of(callee));
         line.replacen(code, &format!("{name} ()"), 1)
     }
+}
+
+/// Whether a line stands for the instruction at its address. Labels, braces and made-up jumps have addresses too.
+fn is_statement(line: &str) -> bool {
+    let code = line.split("//").next().unwrap_or_default().trim_matches([' ', '|']);
+    !code.is_empty() && !code.ends_with([';', ':', '{', '}'])
 }
 
 /// A branch's odds, a value in memory, or a call with the values of its arguments.

@@ -81,7 +81,7 @@ fn decompile(radare: &Radare, call: &Call, arguments: CodeArguments) -> Result<D
         }
         let by = match decompiler {
             Decompiler::Pdc => {
-                "by pdc, as neither r2ghidra nor r2dec is installed. Its return values are guesses.".into()
+                "by pdc, as neither r2ghidra nor r2dec is installed. Its return values and the order of its blocks are guesses.".into()
             }
             other => format!("by {}.", other.name()),
         };
