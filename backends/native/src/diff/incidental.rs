@@ -1,12 +1,16 @@
 //! The changes that any edit brings with it: the compiler picks other registers and stack slots, and reorders.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 
 /// How many lines away an instruction may have been moved.
 const REACH: usize = 40;
+/// So many equal lines in a row are a block that was moved.
+const RUN: usize = 3;
+const JUMPS: [&str; 4] = ["jmp", "b", "b.w", "j"];
 /// What stands for each kind of place. Registers keep their width.
 const PLACES: [(&str, &str); 6] = [
     (r"\[([re]?sp|x29|fp)(, #|[-+])?-?(0x)?[0-9a-f]*\]|\[[re]bp-0x[0-9a-f]+\]|-?\w+\(\$?(sp|r1)\)", "@stack"),
@@ -28,6 +32,8 @@ pub struct Change {
     pub line: usize,
     pub is_added: bool,
     pub text: String,
+    /// Then `text` is only its mnemonic.
+    pub is_branch: bool,
 }
 
 fn outline(text: &str) -> String {
@@ -42,11 +48,29 @@ fn is_reversed(old: &str, new: &str) -> bool {
     operands(old).zip(operands(new)).is_some_and(|(old, new)| old != new && old.iter().eq(new.iter().rev()))
 }
 
-/// The lines that only move a value, or have a twin nearby in the other build. `changes` are in order.
+/// The lines of runs that both builds have, however far apart: blocks that were laid out elsewhere.
+fn moved(changes: &[(&Change, String)]) -> BTreeSet<usize> {
+    let runs = |is_added| {
+        let own = Vec::from_iter(changes.iter().filter(|(change, _)| change.is_added == is_added));
+        let close = own.windows(RUN).filter(|run| run[RUN - 1].0.line - run[0].0.line <= REACH);
+        close.map(|run| run.iter().map(|(change, outline)| (outline, change.line)).unzip()).into_group_map()
+    };
+    let (old, new): (HashMap<Vec<_>, Vec<Vec<_>>>, _) = (runs(false), runs(true));
+    let pairs = old.iter().filter_map(|(run, places)| Some(places.iter().zip(new.get(run)?))).flatten();
+    pairs.flat_map(|(old, new)| old.iter().chain(new)).copied().collect()
+}
+
+/// The lines that only move a value or jump, were moved, or have a twin nearby in the other build. `changes` are in order.
 pub fn lines(changes: &[Change]) -> BTreeSet<usize> {
     let outlined = changes.iter().map(|change| (change, outline(&change.text)));
     let (shuffles, others): (Vec<_>, Vec<_>) =
-        outlined.partition(|(_, outline)| PATTERNS.1.is_match(outline));
+        outlined.partition(|(_, outline)| PATTERNS.1.is_match(outline) || JUMPS.contains(&outline.as_str()));
+    let mut found = moved(&others);
+    found.extend(shuffles.iter().map(|(change, _)| change.line));
+    // A branch that is left may lead elsewhere, whatever its text.
+    let others = Vec::from_iter(
+        others.iter().filter(|(change, _)| !change.is_branch && !found.contains(&change.line)),
+    );
     let mut twins = Vec::new();
     for (index, (first, outline)) in others.iter().enumerate() {
         let near = others[index + 1..].iter().take_while(|(other, _)| other.line - first.line <= REACH);
@@ -56,7 +80,7 @@ pub fn lines(changes: &[Change]) -> BTreeSet<usize> {
         twins.extend(alike.map(|(other, _)| [first.line, other.line]));
     }
     twins.sort_by_key(|[first, second]| second - first);
-    let mut found = BTreeSet::from_iter(shuffles.iter().map(|(change, _)| change.line));
+
     for pair in twins {
         if !pair.iter().any(|line| found.contains(line)) {
             found.extend(pair);
@@ -68,6 +92,20 @@ pub fn lines(changes: &[Change]) -> BTreeSet<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_moved_block_is_left_out_but_for_what_changed_in_it() {
+        let block = |bound| ["add eax, 0x3", "shl eax, 0x2", "test ebx, ebx", "je", "sub ecx, 0x1", bound];
+        let change = |is_added, (line, text): (usize, &str)| Change {
+            line,
+            is_added,
+            text: text.into(),
+            is_branch: text == "je",
+        };
+        let old = (0..).zip(block("cmp eax, 0x10")).map(|line| change(false, line));
+        let new = (500..).zip(block("cmp eax, 0x11")).map(|line| change(true, line));
+        assert_eq!(lines(&Vec::from_iter(old.chain(new))), (0..5).chain(500..505).collect());
+    }
 
     #[test]
     fn keeps_constants_widths_fields_and_operations() {
@@ -83,7 +121,8 @@ mod tests {
             ("movzx eax, al", "movsx eax, al", false),
             ("mov dword ptr [rsp], 0x1", "mov dword ptr [rsp], 0x0", false),
         ] {
-            let change = |line, text: &str| Change { line, is_added: line == 1, text: text.into() };
+            let change =
+                |line, text: &str| Change { line, is_added: line == 1, text: text.into(), is_branch: false };
             assert_eq!(
                 lines(&[change(0, old), change(1, new)]).len(),
                 2 * usize::from(is_incidental),

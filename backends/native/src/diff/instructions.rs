@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use regate_analysis::FlowKind;
 use regate_diff::{Pair, Step, align};
 use regate_kit::{Explain, Page, Paging, Result};
 use regate_program::At;
@@ -63,8 +64,15 @@ fn condense(steps: &mut Vec<Step>, old: &mut Lister, new: &mut Lister) -> usize 
             Step::Removed(address) => (false, old.decode(address)),
             Step::Added(address) => (true, new.decode(address)),
         };
-        // A branch that shows here may lead elsewhere, whatever its text.
-        Some(instruction.target.is_none().then(|| Change { line, is_added, text: instruction.text.clone() }))
+        // A call's text has an address too, but its target is what matters.
+        let is_branch = instruction.target.is_some() && instruction.flow != FlowKind::Call;
+        let text = if is_branch { instruction.mnemonic() } else { &instruction.text };
+        Some((instruction.target.is_none() || is_branch).then(|| Change {
+            line,
+            is_added,
+            text: text.into(),
+            is_branch,
+        }))
     });
     let changes = Vec::from_iter(changes);
     let count = changes.len();
@@ -116,7 +124,7 @@ pub(super) fn page(
             Some(format!("{from} and {to} have the same instructions, but a jump table or a callee differs."))
         }
         _ => (hidden > 0).then(|| {
-            format!("{hidden} more lines differ only in registers, stack slots or order; exact=true marks them too.")
+            format!("{hidden} more lines differ only in registers, stack slots, order or layout; exact=true marks them too.")
         }),
     };
     Ok(page
