@@ -126,6 +126,11 @@ def test_trace_gives_arguments_and_results(gateway, gatekeeper, toolchain):
     assert (trace["ending"], trace["output"]) == ("the program has exited with code 1", "Password: denied\n")
 
 
+def test_trace_without_functions_only_runs_the_program(gateway, gatekeeper):
+    answer = gateway.text("debug__trace", binary=gatekeeper().binary, stdin="guess\n")
+    assert answer.startswith("[the program has exited with code 1]") and "Password: denied" in answer
+
+
 def test_trace_reads_as_many_arguments_as_the_prototype_has(gateway, gatekeeper):
     binary = gatekeeper().binary
     for parameters, count in [("void (*done)(int, int)", 1), ("void", 0), ("int n, ...", 4)]:

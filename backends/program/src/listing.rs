@@ -125,8 +125,10 @@ fn heading(program: &Program, function: Option<&Function>, address: Address) -> 
         None => text::shorten(&name, 300).into_owned(),
     });
     let tables = function.into_iter().flat_map(|function| &function.jump_tables);
-    let cases =
-        tables.flat_map(|table| table.targets.iter().positions(|target| *target == address)).collect_vec();
+    let cases = tables
+        .flat_map(|table| table.targets.iter().positions(|target| *target == address))
+        .unique()
+        .collect_vec();
     let cases = (!cases.is_empty()).then(|| format!("table entry {}", text::list(cases, SHOWN_CASES)));
     [named, cases].into_iter().flatten().reduce(|name, cases| format!("{name}, {cases}"))
 }

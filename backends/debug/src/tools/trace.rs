@@ -23,8 +23,7 @@ use crate::start::Manner;
 const LEAST_PATIENCE: Duration = Duration::from_secs(5);
 
 pub fn tool() -> Tool<Debugger> {
-    let description =
-        "Run a program once, and list its calls to the functions `at` with arguments and results.";
+    let description = "Run a program once: gives its output and exit code, and its calls to any functions `at` with arguments and results.";
     Tool::new("trace", description, Effect::RunsCode, trace)
 }
 
@@ -32,6 +31,7 @@ pub fn tool() -> Tool<Debugger> {
 struct Arguments {
     #[serde(flatten)]
     invocation: Invocation,
+    #[serde(default)]
     at: Many<At>,
     /// How many to show of each call
     arguments: Option<usize>,
@@ -71,11 +71,16 @@ struct Trace {
     calls: Page<Traced>,
     ending: String,
     output: String,
+    #[serde(skip)]
+    has_targets: bool,
 }
 
 impl fmt::Display for Trace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}[{}]", self.calls, self.ending)?;
+        if self.has_targets {
+            write!(f, "{}", self.calls)?;
+        }
+        write!(f, "[{}]", self.ending)?;
         if self.output.is_empty() { Ok(()) } else { write!(f, "\n[output]\n{}", self.output) }
     }
 }
@@ -125,7 +130,12 @@ fn trace(debugger: &Debugger, call: &Call, arguments: Arguments) -> Result<Trace
     let output = tracer.debuggee.output(call);
     call.block_on(tracer.debuggee.end())?;
     let budget = call.budget_after(output.len());
-    Ok(Trace { calls: Page::of(tracer.calls, paging, budget, |traced| traced), ending, output })
+    Ok(Trace {
+        calls: Page::of(tracer.calls, paging, budget, |traced| traced),
+        ending,
+        output,
+        has_targets: !at.is_empty(),
+    })
 }
 
 impl Tracer {

@@ -55,8 +55,9 @@ impl<S: Session> Sessions<S> {
     ) -> Result<Page<R>> {
         close.iter().try_for_each(|id| self.lease(call, id)?.1.close(call))?;
         let page = Page::of(self.all(), Paging::default(), call.budget(), |(id, session)| row(id, &session));
-        Ok(page
-            .noting((!close.is_empty()).then(|| format!("closed {}.", text::count(close.len(), "session")))))
+        Ok(page.noting((!close.is_empty()).then(|| {
+            format!("closed {}. This lists those that are still open.", text::count(close.len(), "session"))
+        })))
     }
 
     /// By id.

@@ -6,7 +6,7 @@ use crate::{Arch, Image, Kind, SectionKind, entropy};
 
 /// Most machine code stays under 7 bits for each byte; compressed or encrypted bytes come near 8.
 const PACKED_CODE: f64 = 7.2;
-/// RISC-V's dense code and tables of floating-point constants reach 7.5.
+/// Thumb's and RISC-V's dense code and tables of floating-point constants reach 7.5.
 const PACKED_DENSE: f64 = 7.6;
 const SAMPLE: usize = 1 << 20;
 const MOST_ANOMALIES: usize = 12;
@@ -45,7 +45,7 @@ pub(super) fn add(image: &Image, anomalies: &mut Vec<String>) {
     for section in &image.sections[..image.mapped_sections] {
         let bytes = image.bytes_in(section.range.clone());
         let (least, limit) = match section.kind {
-            SectionKind::Code if matches!(image.target.arch, Arch::RiscV32 | Arch::RiscV64) => {
+            SectionKind::Code if matches!(image.target.arch, Arch::Arm | Arch::RiscV32 | Arch::RiscV64) => {
                 (1024, PACKED_DENSE)
             }
             SectionKind::Code => (1024, PACKED_CODE),
