@@ -13,6 +13,6 @@ def test_tables_and_methods_are_shown_and_accepted_by_name(gateway):
     assert all(
         name in slots for name in ("zoo::Bird::virtual_0x0", "Duck::virtual_0x8", "zoo::Bird::virtual_0x10")
     )
-    assert "&Duck::vtable" in zoo.text("decompile", at="main")
+    assert "&Duck::vtable" in zoo.text("decompile", at=truth["_ZN4DuckC1Ev"])
     rows = zoo.items("symbols", filter="_ZTV4Duck")
     assert [(int(row["address"], 16), row["source"]) for row in rows] == [(truth["_ZTV4Duck"], "rtti")]

@@ -4,6 +4,7 @@ volatile int sink;
 
 namespace zoo {
 struct Animal {
+    Animal() { sink = 1; }
     virtual int legs() { return sink + 4; }
     virtual int noise() = 0;
 };

@@ -29,6 +29,7 @@ mod unwind;
 use std::sync::Arc;
 
 pub use address::Address;
+pub use classes::ClassName;
 pub use convention::Convention;
 pub use demangle::{Demangled, demangle, demangle_short};
 pub use error::{Foreign, LoadError};

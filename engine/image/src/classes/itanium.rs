@@ -3,7 +3,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Found, Table, method_slots, occurrences, words_holding};
+use super::{ClassName, Found, Table, method_slots, occurrences, words_holding};
 use crate::Address;
 use crate::builder::Builder;
 
@@ -48,7 +48,11 @@ pub(super) fn read(image: &Builder, found: &mut Found) {
             let line = std::iter::successors(class.first_base, |base| classes.get(base)?.first_base);
             let ancestors = line.take(MOST_ANCESTORS as usize).count() as u64;
             found.name(start, methods.end - start, format!("_ZTV{}", class.name));
-            found.tables.push(Table { class: format!("_Z{}", class.name).into(), ancestors, methods });
+            found.tables.push(Table {
+                class: ClassName::new(format!("_Z{}", class.name)),
+                ancestors,
+                methods,
+            });
         }
     }
 }

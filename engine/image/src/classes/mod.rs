@@ -3,8 +3,9 @@
 mod itanium;
 mod msvc;
 
+use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashSet;
 
@@ -16,10 +17,31 @@ const MOST_METHODS: u64 = 2048;
 /// An abstract class has nulls in place of its two destructors.
 const MOST_NULLS: usize = 2;
 
+/// It shows as `shapes::Circle`, and is demangled when it first does.
+#[derive(Debug)]
+pub struct ClassName {
+    mangled: String,
+    readable: OnceLock<String>,
+}
+
+impl ClassName {
+    fn new(mangled: String) -> Arc<Self> {
+        Arc::new(Self { mangled, readable: OnceLock::new() })
+    }
+}
+
+impl fmt::Display for ClassName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = self
+            .readable
+            .get_or_init(|| crate::demangle_short(&self.mangled).unwrap_or(self.mangled.clone()));
+        f.write_str(name.split_once("::`vftable'").map_or(name, |(class, _)| class))
+    }
+}
+
 /// A table of virtual methods, for objects seen from their start.
 struct Table {
-    /// A mangled name that [`class_name`] reads.
-    class: Arc<str>,
+    class: Arc<ClassName>,
     ancestors: u64,
     methods: Range<Address>,
 }
@@ -46,8 +68,8 @@ pub(crate) fn read(image: &mut Builder) {
     }
     let is_named = |symbol: &Symbol| {
         let before = image.symbols.partition_point(|other| other.address <= symbol.address);
-        let last = image.symbols[..before].last().filter(|other| other.kind == SymbolKind::Data);
-        last.is_some_and(|other| symbol.address - other.address < other.size.max(1))
+        let last = image.symbols[..before].last().map_or(&[][..], |last| image.symbols_at(last.address));
+        last.iter().any(|other| symbol.address - other.address < other.size.max(1))
     };
     found.symbols.retain(|symbol| !is_named(symbol));
     if !found.symbols.is_empty() {
@@ -65,29 +87,26 @@ pub(crate) fn read(image: &mut Builder) {
 /// slot of one class, the linker has folded equal functions.
 fn methods(image: &Image, tables: &[Table]) -> Vec<(Address, Role)> {
     let mut uses = Vec::new();
-    for table in tables {
+    for (index, table) in tables.iter().enumerate() {
         for offset in (0..table.methods.end - table.methods.start).step_by(image.target.pointer_size()) {
             let pointer = image.read_pointer(table.methods.start + offset).unwrap_or_default();
             let address = image.target.code_address(pointer).0;
             if pointer.0 != 0 && image.is_code(address) && image.symbols_at(address).is_empty() {
-                uses.push((address, table.ancestors, &table.class, offset));
+                uses.push((address, table.ancestors, index, offset));
             }
         }
     }
     uses.sort_unstable();
-    uses.dedup();
     let owners = uses.chunk_by(|a, b| a.0 == b.0).filter_map(|uses| {
-        let (address, ancestors, class, offset) = uses[0];
-        let is_inherited = uses[1..].iter().all(|other| other.1 > ancestors && other.3 == offset);
+        let (address, ancestors, index, offset) = uses[0];
+        let class = &tables[index].class;
+        // A class with virtual bases has several tables.
+        let is_heir =
+            |other: &(_, _, usize, _)| other.1 > ancestors || tables[other.2].class.mangled == class.mangled;
+        let is_inherited = uses[1..].iter().all(|other| other.3 == offset && is_heir(other));
         is_inherited.then(|| (address, Role::Method { class: class.clone(), offset }))
     });
     owners.collect()
-}
-
-/// `shapes::Circle`.
-pub(crate) fn class_name(mangled: &str) -> Option<String> {
-    let name = crate::demangle_short(mangled)?;
-    Some(name.split_once("::`vftable'").map_or(&*name, |(class, _)| class).into())
 }
 
 /// The slots from `start` on that hold methods; `None` if none does.

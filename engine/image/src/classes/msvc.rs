@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Found, Table, method_slots, occurrences, words_holding};
+use super::{ClassName, Found, Table, method_slots, occurrences, words_holding};
 use crate::Address;
 use crate::builder::Builder;
 
@@ -44,7 +44,7 @@ pub(super) fn read(image: &Builder, found: &mut Found) {
                 format!("??_R0{}@8", &text[1..]),
             );
             found.name(methods.start, methods.end - methods.start, table.clone());
-            found.tables.push(Table { class: table.into(), ancestors, methods });
+            found.tables.push(Table { class: ClassName::new(table), ancestors, methods });
         }
     }
 }
