@@ -1,5 +1,8 @@
 //! Threaded code, in which each handler of an interpreter ends in a jump of its own through one table.
 
+use std::collections::BTreeSet;
+use std::ops::Bound::{Excluded, Included};
+
 use itertools::Itertools;
 use regate_analysis::{JumpTable, Reference, ReferenceKind};
 use regate_image::{Address, Arch};
@@ -15,11 +18,13 @@ const FARTHEST_LOAD: u64 = 96;
 impl Feed<'_> {
     /// `references` are those of the function that has `tables`, sorted by source.
     pub(super) fn dispatches(&self, tables: &[&JumpTable], references: &[Reference]) -> Vec<Dispatch> {
-        // There the load may lie in a delay slot, and run as a part of another instruction.
-        if matches!(self.image.target.arch, Arch::Mips | Arch::Mips64) {
+        // On MIPS the load may lie in a delay slot, and run as a part of another instruction.
+        if tables.len() < 2 || matches!(self.image.target.arch, Arch::Mips | Arch::Mips64) {
             return Vec::new();
         }
-        let loaded = tables.iter().filter_map(|table| Some((*table, load_for(table, references)?)));
+        let jumps = references.iter().filter(|it| it.kind == ReferenceKind::Jump);
+        let joins = BTreeSet::from_iter(jumps.map(|it| it.to));
+        let loaded = tables.iter().filter_map(|table| Some((*table, load_for(table, references, &joins)?)));
         let groups =
             loaded.into_group_map_by(|(table, _)| table.range.start).into_iter().sorted_by_key(|it| it.0);
         let dispatches = groups.filter_map(|(start, jumps)| {
@@ -38,10 +43,9 @@ impl Feed<'_> {
 }
 
 /// The instruction that reads the entry, if every path to the jump passes it last.
-fn load_for(table: &JumpTable, references: &[Reference]) -> Option<Address> {
+fn load_for(table: &JumpTable, references: &[Reference], joins: &BTreeSet<Address>) -> Option<Address> {
     let before = &references[..references.partition_point(|it| it.from <= table.jump)];
     let mut near = before.iter().rev().take_while(|it| table.jump - it.from <= FARTHEST_LOAD);
     let load = near.find(|it| it.kind == ReferenceKind::Read && it.to == table.range.start)?.from;
-    let is_joined = |it: &Reference| it.kind == ReferenceKind::Jump && load < it.to && it.to <= table.jump;
-    (!references.iter().any(is_joined)).then_some(load)
+    joins.range((Excluded(load), Included(table.jump))).next().is_none().then_some(load)
 }

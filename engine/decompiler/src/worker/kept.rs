@@ -1,12 +1,12 @@
 //! Registers that outlive a call against the convention. GCC uses any that it has seen the callee leave alone.
 
 use itertools::Itertools;
-use regate_sleigh::{Function, Space, Varnode};
+use regate_sleigh::{Function, Opcode, Space, Varnode};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Worker;
 use super::liveness::{DEPTH, exits};
-use crate::protocol::Job;
+use crate::protocol::{Call, Job};
 
 /// For one function that is being decompiled.
 const MOST_INSTRUCTIONS: usize = 20_000;
@@ -21,42 +21,41 @@ struct Survey {
 }
 
 impl Worker {
-    /// The registers that `function` reads after a call which, by the convention, has destroyed them or returned them
-    /// as half of a pair.
-    fn in_doubt(&self, function: &Function) -> Vec<Varnode> {
-        let values = &function.ssa.values;
-        let left =
-            values.values().filter(|value| value.variable.starts_with(LEFT_BY_CALL)).map(|value| value.at);
-        let mut results =
-            function.ssa.ops().filter(|op| op.is_call()).filter_map(|op| values.get(&op.output?));
-        let has_pair = results.any(|result| u64::from(result.at.size) == 2 * self.remote.word);
-        let second =
-            self.registers.second_result.filter(|_| has_pair).map(|index| self.registers.place(index));
-        left.filter(|at| at.space == Space::Register)
-            .chain(second)
-            .unique_by(|at| (at.offset, at.size))
-            .collect()
+    /// Each call after which `function` reads a register that, by the convention, the call has destroyed or returned as
+    /// half of a pair.
+    fn doubts(&self, function: &Function) -> Vec<(u64, Varnode)> {
+        let second = self.registers.second_result.map(|index| self.registers.place(index));
+        let doubts = function.ssa.ops().filter_map(|op| {
+            let value = function.ssa.values.get(&op.output?)?;
+            let is_left = op.code == Opcode::Indirect && value.variable.starts_with(LEFT_BY_CALL);
+            let is_pair = op.is_call() && u64::from(value.at.size) == 2 * self.remote.word;
+            let register = if is_left { Some(value.at) } else { second.filter(|_| is_pair) };
+            Some((op.address, register.filter(|at| at.space == Space::Register)?))
+        });
+        doubts.collect()
     }
 
-    /// The orders that carry those past each call that leaves them alone.
+    /// The orders that carry those past each call that leaves them alone; none if that settles no doubt.
     pub(super) fn keeping_orders(&mut self, job: &Job, function: &Function) -> String {
-        let mut registers = self.in_doubt(function);
-        if registers.is_empty() {
+        let doubts = self.doubts(function);
+        let registers = doubts.iter().map(|(_, at)| *at).unique_by(|at| (at.offset, at.size));
+        let registers = registers.take(u64::BITS as usize).collect();
+        let mut survey = Survey { registers, kept: FxHashMap::default(), budget: MOST_INSTRUCTIONS };
+        let mut kept_at = |call: &Call| {
+            let kept = self.kept_by(call.to, &mut survey, DEPTH);
+            let registers = survey.registers.iter().enumerate().filter(|(bit, _)| kept >> bit & 1 == 1);
+            Vec::from_iter(registers.map(|(_, register)| (call.at, *register)))
+        };
+        let calls = job.calls.iter().filter(|call| !call.tail && !call.dead_end);
+        let doubted = calls.clone().filter(|call| doubts.iter().any(|(at, _)| *at == call.at));
+        if !doubted.flat_map(&mut kept_at).any(|kept| doubts.contains(&kept)) {
             return String::new();
         }
-        registers.truncate(u64::BITS as usize);
-        let mut survey = Survey { registers, kept: FxHashMap::default(), budget: MOST_INSTRUCTIONS };
-        let mut orders = String::new();
-        for call in job.calls.iter().filter(|call| !call.tail && !call.dead_end) {
-            let kept = self.kept_by(call.to, &mut survey, DEPTH);
-            for (_, register) in survey.registers.iter().enumerate().filter(|(bit, _)| kept >> bit & 1 == 1) {
-                orders += &format!(
-                    r#"<keep at="{}" offset="{}" size="{}"/>"#,
-                    call.at, register.offset, register.size
-                );
-            }
-        }
-        orders
+        // The value may have come past earlier calls too.
+        let order = |(at, Varnode { offset, size, .. })| {
+            format!(r#"<keep at="{at}" offset="{offset}" size="{size}"/>"#)
+        };
+        calls.flat_map(kept_at).map(order).collect()
     }
 
     fn kept_by(&mut self, entry: u64, survey: &mut Survey, depth: usize) -> u64 {
