@@ -61,6 +61,18 @@ def test_edits_appear_survive_and_vanish(gateway, sample):
     assert code_of(sample, *shown) == before
 
 
+def test_a_struct_is_defined_once_in_an_answer(sample):
+    functions = ("add_reading", "scale")
+    prototypes = [
+        {"op": "prototype", "at": sample.at(name), "text": "long f(struct reading *latest)"}
+        for name in functions
+    ]
+    sample.json("native__annotate", edits=[{"op": "types", "text": READING}, *prototypes])
+    answers = [code_of(sample, *functions), *(code_of(sample, name) for name in functions)]
+    undo(sample)
+    assert [answer.count("struct reading {") for answer in answers] == [1, 1, 1]
+
+
 def test_variable_edits(sample):
     before = code_of(sample, "count_to_ten", "add_reading")
     local = re.search(r"return (v\d+);", before)[1]

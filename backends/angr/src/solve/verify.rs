@@ -177,6 +177,15 @@ async fn head(stream: impl AsyncRead + Unpin) -> Vec<u8> {
     bytes
 }
 
+impl Verification {
+    pub fn ending(&self) -> String {
+        match self.exit_code {
+            Some(code) => format!("Exit code {code}, output {}", shown(&self.stdout)),
+            None => format!("Stopped after {} s, output {}", RUN_TIMEOUT.as_secs(), shown(&self.stdout)),
+        }
+    }
+}
+
 impl fmt::Display for Verification {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.accepted {
@@ -184,9 +193,6 @@ impl fmt::Display for Verification {
             Some(true) => write!(f, "Verified: the real program accepts it.")?,
             Some(false) => write!(f, "NOT confirmed: the real program {}.", self.detail)?,
         }
-        match self.exit_code {
-            Some(code) => write!(f, " Exit code {code}, output {}", shown(&self.stdout)),
-            None => write!(f, " Stopped after {} s, output {}", RUN_TIMEOUT.as_secs(), shown(&self.stdout)),
-        }
+        write!(f, " {}", self.ending())
     }
 }

@@ -5,8 +5,11 @@ from typing import Any
 
 import angr
 from angr.analyses.decompiler import edits
+from angr.analyses.decompiler.optimization_passes import SwitchReusedEntryRewriter
+from angr.analyses.decompiler.presets import DECOMPILATION_PRESETS
 
 from .knowledge import Types
+from .omissions import omitted
 from .protocol import Json, Question, Refusal, Reporter, Variable
 from .recovery import prepare
 
@@ -20,19 +23,28 @@ class Request(Question):
 
 def decompile(project: angr.Project, request: Request, _: Reporter) -> Json:
     cfg, function = prepare(project, request)
-    codegen = generate(project, cfg, function)
-    codegen, unknown = edit_variables(project, cfg, function, codegen, request)
+    decompiler = generate(project, cfg, function)
+    lost = omitted(decompiler.ail_graph, decompiler.codegen)
+    codegen, unknown = edit_variables(project, cfg, function, decompiler.codegen, request)
     rename_globals(codegen, dict(request["knowledge"]["names"]))
     codegen.regenerate_text()
-    return {"code": commented(codegen, function, request), "unknown_variables": unknown}
+    return {
+        "code": commented(codegen, function, request),
+        "unknown_variables": unknown,
+        "omitted": lost,
+        "scanned": [(block.addr, block.size) for block in function.graph],
+    }
 
 
 def generate(project: angr.Project, cfg: Any, function: Any) -> Any:
+    # It cuts the edges to cases that two jumps share, and all values that flow along them are lost.
+    for preset in DECOMPILATION_PRESETS.values():
+        preset.opt_passes = [each for each in preset.opt_passes if each is not SwitchReusedEntryRewriter]
     decompiler = project.analyses.Decompiler(function, cfg=cfg.model, options=OPTIONS)
     if decompiler.codegen is None:
         cause = repr(decompiler.errors[0].exc_value) if decompiler.errors else "it made no code"
         raise Refusal(f"angr's decompiler gave up ({cause}). Try another engine.")
-    return decompiler.codegen
+    return decompiler
 
 
 def edit_variables(
@@ -49,7 +61,7 @@ def edit_variables(
     ]
     if any(result.refresh.redecompile for result in retyped):
         kb.decompilations.discard((function.addr, "pseudocode"))
-        codegen = generate(project, cfg, function)
+        codegen = generate(project, cfg, function).codegen
     elif retyped:
         codegen = edits.reflow_types(project, function) or codegen
     # In two steps, because an edit may take the name that another gives up.

@@ -31,6 +31,8 @@ pub struct Solved {
 #[derive(Deserialize)]
 struct Solution {
     inputs: Vec<Solved>,
+    /// False if the goal is met with the given arguments alone.
+    needs_input: bool,
     stdout: String,
     reached: Option<Address>,
     assumed: Vec<String>,
@@ -76,6 +78,8 @@ struct Search {
 enum Status {
     Found,
     Exhausted,
+    /// No path is left, but some could not be followed.
+    Incomplete,
     /// No path is left, but the solver gave up on one.
     Undecided,
     Timeout,
@@ -107,6 +111,8 @@ pub struct Report {
     notes: Vec<String>,
     #[serde(skip)]
     whereabouts: String,
+    #[serde(skip)]
+    needs_input: bool,
 }
 
 impl Report {
@@ -127,9 +133,11 @@ impl Report {
             *address = address.map(|address| subject.code_address(address));
             whereabouts.extend(address.map(|address| format!(" {role} {}.", subject.place(address))));
         }
-        let status = if solution.is_some() { Status::Found } else { stopped.unwrap_or(Status::Exhausted) };
+        let ending = if search.dropped.is_empty() { Status::Exhausted } else { Status::Incomplete };
+        let status = if solution.is_some() { Status::Found } else { stopped.unwrap_or(ending) };
+        let needs_input = solution.as_ref().is_none_or(|solution| solution.needs_input);
         let mut notes = match &solution {
-            Some(solution) => caveats(solution, &search),
+            Some(solution) => caveats(arguments, solution, &search),
             None => advice(subject, arguments, status, &search),
         };
         notes.extend(about_startup(subject, &mut search));
@@ -152,6 +160,7 @@ impl Report {
             search,
             notes,
             whereabouts,
+            needs_input,
         })
     }
 
@@ -175,8 +184,10 @@ impl fmt::Display for Report {
         let Search { seconds, steps, covered, waiting, ended, avoided, forks, dropped, .. } = &self.search;
         let headline = match self.status {
             Status::Found if self.inputs.is_empty() => "The goal is met without any input",
+            Status::Found if !self.needs_input => "The goal is met with the given arguments alone",
             Status::Found => "Solved",
             Status::Exhausted => "No input found: every path tried ended short of the goal",
+            Status::Incomplete => "No input found, but some paths could not be followed",
             Status::Undecided => "No input found: the solver gave up on a path, which may need a hash undone",
             Status::Timeout => "No input found: stopped at the deadline",
             Status::Memory => "No input found: stopped at the memory cap",
@@ -189,6 +200,9 @@ impl fmt::Display for Report {
         }
         self.reached.iter().try_for_each(|address| writeln!(f, "Reaches {address}."))?;
         match &self.verification {
+            Some(verification) if !self.needs_input && self.verified == Some(true) => {
+                writeln!(f, "So it is in the real program. {}", verification.ending())?
+            }
             Some(verification) => writeln!(f, "{verification}")?,
             None if self.found && self.stdout.is_empty() => {}
             None if self.found => {

@@ -24,12 +24,16 @@ pub(super) fn about_startup(subject: &Subject, search: &mut Search) -> Vec<Strin
     notes.into_iter().flatten().collect()
 }
 
-pub(super) fn caveats(solution: &Solution, search: &Search) -> Vec<String> {
+pub(super) fn caveats(arguments: &Arguments, solution: &Solution, search: &Search) -> Vec<String> {
+    let early = (arguments.stdout_contains.is_some() && !solution.needs_input).then(|| {
+        let aside = if solution.inputs.is_empty() { "" } else { ", apart from `args`" };
+        format!("the text was printed before any input was read{aside}. If it matched in a prompt or a usage line, give a longer text that only success prints.")
+    });
     let assumed = (!solution.assumed.is_empty()).then(|| {
         let names = text::list(&solution.assumed, 8);
         format!("a guess: the path also depends on {names}, which the input does not decide. `hooks` can fix a result.")
     });
-    assumed.into_iter().chain(unmodelled(search)).collect()
+    early.into_iter().chain(assumed).chain(unmodelled(search)).collect()
 }
 
 fn unmodelled(search: &Search) -> Option<String> {
@@ -47,12 +51,12 @@ pub(super) fn advice(
 ) -> Vec<String> {
     let mut advice = Vec::from_iter(unmodelled(search));
     let mut suggest = |applies: bool, text: &str| advice.extend(applies.then(|| format!("try {text}.")));
-    if status == Status::Exhausted {
+    if matches!(status, Status::Exhausted | Status::Incomplete) {
         let longest = arguments.max_length.unwrap_or(DEFAULT_MAX_LENGTH);
         let is_narrowed =
             arguments.length.is_some() || arguments.charset.is_some() || arguments.prefix.is_some();
         suggest(
-            search.forks.is_empty(),
+            search.forks.is_empty() && search.dropped.is_empty(),
             "another `input`, `file` or `args`: the input made no difference to the path",
         );
         suggest(is_narrowed, "without `length`, `charset` or `prefix`");

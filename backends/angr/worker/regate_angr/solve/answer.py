@@ -97,6 +97,11 @@ def describe(state: State) -> Json:
 
     return {
         "inputs": [{"source": name, "hex": spell(pieces).hex()} for name, pieces in sources.items()],
+        "needs_input": any(
+            not name.startswith("argv")
+            or any(each.symbolic for piece in pieces for each in piece.variables())
+            for name, pieces in sources.items()
+        ),
         "stdout": spell(output)[-KEPT_OUTPUT:].decode(errors="replace"),
         "reached": state.globals.get("reached"),
         "assumed": assumptions(state),

@@ -8,12 +8,14 @@ merged again, which turns the 2**n paths of many checking loops into one.
 import time
 from collections import Counter, deque
 from collections.abc import Callable
+from typing import Any
 
 import angr
 from angr import claripy
 
 from ..protocol import Json, Refusal
 from .goal import Goal
+from .merging import merged_state
 from .running import result_of
 from .solver import Pruner
 from .stream import Unsupported
@@ -31,6 +33,17 @@ MOST_REPORTED = 5
 class Found(Exception):
     def __init__(self, state: State) -> None:
         self.state = state
+
+
+class Narrowing(angr.concretization_strategies.SimConcretizationStrategy):  # type: ignore[misc]
+    """Stands before angr's last resort, which settles on one address, to tell that the others are lost."""
+
+    def __init__(self, drop: Callable[[str], None]) -> None:
+        super().__init__()
+        self.drop = drop
+
+    def _concretize(self, *_: Any, **__: Any) -> None:
+        self.drop("an address has too many possible values, so only one was tried")
 
 
 class Frontier:
@@ -80,6 +93,8 @@ class Search:
         self.recognised: dict[int, str] = {}
 
     def run(self, start: State) -> State | None:
+        for strategies in (start.memory.read_strategies, start.memory.write_strategies):
+            strategies.insert(-1, Narrowing(self.drop))
         try:
             for state in self.sift([start], start):
                 self.frontier.add(state)
@@ -188,7 +203,10 @@ class Search:
             for index, trail in enumerate(trails):
                 if outcomes[index] is not None:
                     continue
-                following = self.step(trail[-1]) if trail[-1].history.jumpkind == "Ijk_Boring" else None
+                # A model may change what is not merged, such as the heap's end.
+                is_plain = trail[-1].history.jumpkind == "Ijk_Boring"
+                is_plain = is_plain and not self.project.is_hooked(trail[-1].addr)
+                following = self.step(trail[-1]) if is_plain else None
                 if following is not None and len(following) == 1:
                     trail += following
                     continue
@@ -222,17 +240,3 @@ class Search:
 
 def branched_on_input(state: State) -> bool:
     return any(name.startswith(INPUT) for name in state.scratch.guard.variables)
-
-
-def merged_state(parent: State, left: State, right: State) -> State | None:
-    same_frame = left.regs.sp is right.regs.sp and left.callstack.ret_addr == right.callstack.ret_addr
-    if not same_frame or dict(left.globals.items()) != dict(right.globals.items()):
-        return None
-    conditions = [side.history.constraints_since(parent.history) for side in (left, right)]
-    plugins = ("memory", "registers", "solver")
-    merged = left.merge(right, merge_conditions=conditions, common_ancestor=parent, plugin_whitelist=plugins)[
-        0
-    ]
-    merged.history.parent = parent.history
-    merged.history.recent_events = []
-    return merged
