@@ -75,7 +75,7 @@ mod tests {
 
     #[test]
     fn every_source_of_the_worker_is_embedded() {
-        let files = entries(&Path::new(env!("CARGO_MANIFEST_DIR")).join("worker/regate"));
+        let files = entries(Path::new("worker/regate"));
         let names = Vec::from_iter(files.iter().map(|file| file.file_name().unwrap().to_str().unwrap()));
         assert_eq!(names, Vec::from_iter(SOURCES.iter().map(|(name, _)| *name)));
     }

@@ -5,7 +5,7 @@
 pub mod damage;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
@@ -56,7 +56,7 @@ impl Program {
         if let Some(path) = built().get(self) {
             return path.clone();
         }
-        let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/programs/build.py");
+        let script = source("build.py");
         let mut command = Command::new("python3");
         let printed = output(command.arg("-S").arg(script).args(&self.options).args(&self.recipe));
         built().entry(self.clone()).or_insert(printed.trim_end().into()).clone()
@@ -99,4 +99,10 @@ pub fn output(command: &mut Command) -> String {
         .unwrap_or_else(|error| panic!("cannot run {command:?} (see scripts/apt-packages.txt): {error}"));
     assert!(done.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&done.stderr));
     String::from_utf8_lossy(&done.stdout).into_owned()
+}
+
+/// A file of `tests/programs`. Cargo runs a test in its crate's folder; a path fixed at compile time would go stale
+/// when two checkouts share a build cache.
+pub fn source(name: &str) -> PathBuf {
+    std::path::absolute("../../tests/programs").expect("a working directory").join(name)
 }

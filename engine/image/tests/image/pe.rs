@@ -29,9 +29,9 @@ pub fn library(flags: &[&str]) -> Program {
 pub fn with_version() -> Program {
     let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR"));
     let (fresh, resources) = (tempfile::NamedTempFile::new_in(folder).unwrap(), folder.join("version.o"));
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/programs/version.rc");
+    let source = regate_testkit::source("version.rc");
     regate_testkit::output(
-        Command::new("i686-w64-mingw32-windres").args(["-O", "coff", source]).arg(fresh.path()),
+        Command::new("i686-w64-mingw32-windres").args(["-O", "coff"]).arg(source).arg(fresh.path()),
     );
     fresh.persist(&resources).unwrap();
     linkage("mingw32").flags(&[&resources.display().to_string()]).stripped()
