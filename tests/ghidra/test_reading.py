@@ -60,7 +60,7 @@ def test_a_stripped_class_has_the_names_of_the_native_engine(lab):
         "decompile", at="Duck::virtual_0x8"
     )
     assert zoo.names()[zoo.symbols["_ZN4Duck5noiseEv"]] == "Duck::virtual_0x8"
-    assert "Duck::vtable" in zoo.code("main")
+    assert "Duck::vtable" in zoo.code("_ZN4DuckC1Ev")
     zoo.text("adopt")
     assert "virtual_0x" not in zoo.text("native__annotations")
 

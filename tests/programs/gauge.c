@@ -47,7 +47,9 @@ int describe(int code) {
 }
 
 /* `putc_unlocked` turns into this call, for which angr has no prototype. */
+#ifdef __GLIBC__
 int flush_letter(FILE *file) { return __overflow(file, 0x77); }
+#endif
 
 /* Only running it, or another engine's word, tells where this jump leads. */
 volatile long leap;
