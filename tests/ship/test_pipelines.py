@@ -60,7 +60,7 @@ def triage(gateway, binary):
     [main] = agent.json("native__function", at="main")["items"]
     leads = [callee["address"] for callee in main["callees"] if callee["name"].startswith("sub_")]
     tags = [{"op": "tag", "at": lead, "name": "lead", "text": "called by main"} for lead in leads]
-    agent.finish("triage", "Reads a key and checks it.\nVerdict: deep", tags)
+    agent.finish("triage", "Reads a key and checks it.\nVerdict: deep", tags, without=["native__identify"])
 
 
 def analyse(gateway, binary, with_ghidra):
