@@ -110,7 +110,7 @@ def test_nameless_functions_read_as_on_the_native_engine(gateway, add):
 def test_a_stripped_class_has_the_names_of_the_native_engine(gateway, add):
     binary, symbols = add(flags=["-O0"], source="classes.cpp", strip=True)
     for tool in ("r2__disassemble", "r2__decompile"):
-        assert "Duck::vtable" in gateway.text(tool, binary=binary, at=symbols["_ZN4DuckC1Ev"])
+        assert "Duck::vtable" in gateway.text(tool, binary=binary, at=symbols["ZN4DuckC1Ev"])
         assert "Duck::virtual_0x8" in gateway.text(tool, binary=binary, at=hex(symbols["ZN4Duck5noiseEv"]))
 
 
