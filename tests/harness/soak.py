@@ -130,7 +130,9 @@ class Soak:
         while not self.over.wait(seeded.uniform(0, 2 * interval)):
             family = self.gateway.descendants()
             self.seen.update(family)
-            [fault] = seeded.choices(list(faults), [4, 4, 1][: len(faults)])
+            # A short run may draw too few faults to meet the rare kind by chance.
+            untried = [name for name in faults if not self.outcome.faults[name]]
+            [fault] = untried[:1] or seeded.choices(list(faults), [4, 4, 1][: len(faults)])
             with contextlib.suppress(psutil.NoSuchProcess):
                 faults[fault](seeded.choice(family))
                 self.outcome.faults[fault] += 1
