@@ -48,3 +48,12 @@ def test_the_names_bring_prototypes_and_are_one_undo_step(gateway):
 def test_a_dynamic_program_is_refused(gateway):
     dynamic = FileTools(gateway, "native", gateway.add(build("sealed.c"), "dynamic"))
     assert "static" in dynamic.error("identify")
+
+
+def test_the_names_outlive_a_rebuild(gateway):
+    rebuilt = customer(gateway, "x86-64", "rebuilt")
+    # Content of its own, and so a notebook of its own.
+    rebuilt.path.write_bytes(rebuilt.path.read_bytes() + b"first")
+    rebuilt.text("identify")
+    rebuilt.path.write_bytes(rebuilt.path.read_bytes() + b"again")
+    assert "earlier file at this path has" in rebuilt.text("triage")

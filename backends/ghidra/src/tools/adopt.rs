@@ -45,11 +45,7 @@ pub fn adopt(ghidra: &Ghidra, call: &Call, Arguments { binary, dry_run }: Argume
             adopted.take(program, &seeds, &rows, draft);
             Ok::<_, Error>("adopt what Ghidra found".to_owned())
         };
-        if dry_run {
-            program.notebook().dry_run(edit).map(drop)
-        } else {
-            program.notebook().commit(edit).map(drop)
-        }?;
+        if dry_run { program.notebook().dry_run(edit).map(drop) } else { program.edit(edit).map(drop) }?;
         Ok(adopted)
     })
 }

@@ -86,11 +86,7 @@ fn identify(native: &Native, call: &Call, Arguments { binary, dry_run }: Argumen
         }
         Ok::<_, Error>("identify library functions".to_owned())
     };
-    if dry_run {
-        program.notebook().dry_run(edit).map(drop)
-    } else {
-        program.notebook().commit(edit).map(drop)
-    }?;
+    if dry_run { program.notebook().dry_run(edit).map(drop) } else { program.edit(edit).map(drop) }?;
     let note = found.stopped.map(|(at, reason)| {
         format!(
             "The program's start-up stopped at {at}, as {}.",

@@ -180,7 +180,7 @@ fn apply(radare: &Radare, call: &Call, subject: &Subject, arguments: &Arguments)
     if arguments.dry_run {
         outcome = name_matches(&mut subject.binary.notes().draft());
     } else {
-        subject.binary.notebook().commit(|draft| {
+        subject.binary.edit(|draft| {
             outcome = name_matches(draft);
             Ok::<_, Error>(outcome.clone())
         })?;
